@@ -1,0 +1,22 @@
+"""Progress and notices, on standard error."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+log = logging.getLogger("twin")
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], object]]:
+    """Yield a function that advances a bar, which shows while the `twin` logger is at INFO."""
+    with tqdm(
+        desc=label,
+        total=total,
+        disable=not log.isEnabledFor(logging.INFO),
+        mininterval=0.5,
+        bar_format="{desc:<22}{percentage:3.0f}% |{bar:30}| {elapsed}, {remaining} left",
+    ) as bar:
+        yield bar.update
