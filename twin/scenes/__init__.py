@@ -1,0 +1,1 @@
+"""Buildings: reading them, and finding their ground, open air, walls and edges."""

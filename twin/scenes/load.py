@@ -1,0 +1,175 @@
+"""From a scene file to a `Scene`."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from twin.errors import InputError, TwinError
+from twin.files import check_readable
+from twin.scenes import geo
+from twin.scenes.formats import cityjson, footprints, ifc, meshes
+from twin.scenes.formats.base import MAX_FILE_BYTES, SceneFile
+from twin.scenes.ground import ground_under
+from twin.scenes.grouping import group_rows
+from twin.scenes.materials import map_materials
+from twin.scenes.probe import Probe, face_normals, is_upright
+from twin.scenes.scene import Scene
+from twin.settings import MaterialSettings, SceneSettings
+from twin.units import FloatArray, IntArray
+
+ADDED_GROUND = "added ground"
+_UNITS_M = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "in": 0.0254, "ft": 0.3048}
+_TO_Z_UP = {
+    "z": np.eye(3),
+    "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "x": np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]]),
+}
+_WELD_M = 1e-4
+_MAX_WIDTH_M, _MAX_WALL_HEIGHT_M = 20_000.0, 600.0
+
+
+def _read_json(path: Path, settings: SceneSettings) -> SceneFile:
+    document = json.loads(path.read_bytes())
+    kind = document.get("type") if isinstance(document, dict) else None
+    if kind == "CityJSON":
+        return cityjson.read_cityjson(document)
+    if kind in ("FeatureCollection", "Feature"):
+        return footprints.read_geojson(document, settings.default_height_m)
+    raise InputError("it is JSON, but neither CityJSON nor GeoJSON features.")
+
+
+def _read_mitsuba(path: Path, _: SceneSettings) -> SceneFile:
+    from twin.scenes.formats import mitsuba
+
+    return (mitsuba.read_zipped if path.suffix.lower() == ".zip" else mitsuba.read_mitsuba)(path)
+
+
+def _read_osm(path: Path, settings: SceneSettings) -> SceneFile:
+    return footprints.read_osm(path, settings.default_height_m)
+
+
+READERS: dict[str, Callable[[Path, SceneSettings], SceneFile]] = {
+    ".obj": lambda path, _: meshes.read_obj(path),
+    ".stl": lambda path, _: meshes.read_stl(path),
+    ".ply": lambda path, _: meshes.read_ply(path),
+    ".glb": lambda path, _: meshes.read_gltf(path),
+    ".gltf": lambda path, _: meshes.read_gltf(path),
+    ".dae": lambda path, _: meshes.read_collada(path),
+    ".ifc": lambda path, _: ifc.read_ifc(path),
+    ".xml": _read_mitsuba,
+    ".zip": _read_mitsuba,
+    ".json": _read_json,
+    ".geojson": _read_json,
+    ".cityjson": _read_json,
+    ".osm": _read_osm,
+}
+
+
+def read_scene(settings: SceneSettings, overrides: Mapping[str, MaterialSettings]) -> Scene:
+    """Read `settings.file`, bring it to metres with z up, weld it and give it a ground."""
+    path = settings.file
+    if path is None:
+        raise InputError("the scenario names no scene. Set scene.file, or pass --scene FILE.")
+    check_readable(path, MAX_FILE_BYTES)
+    try:
+        return _assemble(_parse(path, settings), settings, overrides, settings.title or path.name)
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from error
+
+
+def _parse(path: Path, settings: SceneSettings) -> SceneFile:
+    reader = READERS.get(path.suffix.lower())
+    if reader is None:
+        raise InputError(f"twin reads {', '.join(READERS)} files, not this kind.")
+    try:
+        file = reader(path, settings)
+    except TwinError:
+        raise
+    except Exception as error:  # Each format's library fails on a damaged file in its own way.
+        raise InputError(
+            f"it is damaged, truncated or not a {path.suffix} file ({error!s:.200})."
+        ) from error
+    if not file.parts:
+        raise InputError(f"it holds no surfaces. Is it a complete {path.suffix} file?")
+    return file
+
+
+def _assemble(
+    file: SceneFile, settings: SceneSettings, overrides: Mapping[str, MaterialSettings], name: str
+) -> Scene:
+    triangles_m, notes = _in_metres_z_up(file, settings)
+    names = list(dict.fromkeys(material for material, _ in file.parts))
+    index = {material: i for i, material in enumerate(names)}
+    material = np.repeat([index[m] for m, _ in file.parts], [len(t) for _, t in file.parts])
+    vertices_m, faces, kept = _weld(triangles_m)
+    material = material[kept]
+    if not len(faces):
+        raise InputError("all of its faces have zero area.")
+    if dropped := len(triangles_m) - len(faces):
+        notes.append(f"{dropped:,} faces of zero area or given twice were left out.")
+
+    declared = dict(file.materials)
+    if not file.complete and not Probe(vertices_m, faces).has_ground:
+        ground_m, note = ground_under(vertices_m, faces)
+        ground_vertices_m, ground_faces, _ = _weld(ground_m)
+        faces = np.vstack([faces, ground_faces + len(vertices_m)])
+        vertices_m = np.vstack([vertices_m, ground_vertices_m])
+        material = np.concatenate([material, np.full(len(ground_faces), len(names))])
+        names.append(ADDED_GROUND)
+        declared[ADDED_GROUND] = MaterialSettings(itu="concrete")
+        notes.append(note)
+
+    crs = settings.crs or file.crs
+    if crs and not geo.unit_m(crs):
+        raise InputError(f"{crs} is not a projected system with true lengths. Use one such as UTM.")
+    materials = map_materials(names, declared, overrides, settings.material)
+    return Scene(name, vertices_m, faces, material, materials, crs, (*notes, *file.notes))
+
+
+def _in_metres_z_up(file: SceneFile, settings: SceneSettings) -> tuple[FloatArray, list[str]]:
+    triangles = np.concatenate([part for _, part in file.parts])
+    if not np.isfinite(triangles).all():
+        raise InputError("some of its vertices are NaN or infinite. Export it again.")
+    unit_m = _UNITS_M[settings.units] if settings.units else file.unit_m or 1.0
+    up = settings.up or file.up or "z"
+    triangles_m = (triangles.reshape(-1, 3) @ _TO_Z_UP[up].T * unit_m).reshape(-1, 3, 3)
+
+    low, high = triangles_m.min(axis=(0, 1)), triangles_m.max(axis=(0, 1))
+    size = high - low
+    if not settings.units and not file.crs and not file.complete:
+        walls = triangles_m[is_upright(triangles_m)]
+        width_m = np.ptp(walls, axis=(0, 1)).max() if len(walls) else 0
+        tallest_m = np.ptp(walls[:, :, 2], axis=1).max(initial=0)
+        if width_m > _MAX_WIDTH_M or tallest_m > _MAX_WALL_HEIGHT_M or size.max() < 1:
+            raise InputError(
+                f"it would measure {size[0]:,.6g} × {size[1]:,.6g} × {size[2]:,.6g} m. "
+                f"Say what unit it is in with --units ({', '.join(_UNITS_M)})."
+            )
+    stands_on_y = abs(low[1]) < 0.01 and 2 < size[1] == size.min() and low[2] < -0.25 * size[2]
+    if stands_on_y and not settings.up and not file.up:
+        raise InputError(
+            "it declares no up axis, stands on y = 0 and reaches far below z = 0. "
+            "Say which axis is up with --up y or --up z."
+        )
+
+    def basis(given: object, declared: object) -> str:
+        return "as set" if given else "declared by the file" if declared else "assumed"
+
+    return triangles_m, [
+        f"One unit is {unit_m:g} m ({basis(settings.units, file.unit_m)}); "
+        f"{up} is up ({basis(settings.up, file.up)})."
+    ]
+
+
+def _weld(triangles_m: FloatArray) -> tuple[FloatArray, IntArray, IntArray]:
+    """Shared vertices, the distinct faces that have an area, and which triangles those were."""
+    solid = np.flatnonzero(np.linalg.norm(face_normals(triangles_m), axis=1) > _WELD_M**2)
+    corners = triangles_m[solid].reshape(-1, 3)
+    vertex, example = group_rows(np.round(corners / _WELD_M).astype(np.int64))
+    faces = vertex.reshape(-1, 3)
+    ordered = np.sort(faces, axis=1)
+    distinct = np.sort(group_rows(ordered)[1])
+    distinct = distinct[(np.diff(ordered[distinct], axis=1) > 0).all(axis=1)]
+    return corners[example], faces[distinct], solid[distinct]

@@ -1,0 +1,145 @@
+"""From the material names in a file to ITU-R P.2040 materials."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from twin.errors import InputError
+from twin.settings import MaterialSettings
+
+# The frequency ranges, in GHz, for which Sionna holds each material's ITU-R P.2040 coefficients.
+ITU_BANDS_GHZ: dict[str, tuple[tuple[float, float], ...]] = {
+    "very_dry_ground": ((1, 10),),
+    "medium_dry_ground": ((1, 10),),
+    "wet_ground": ((1, 10),),
+    "asphalt_concrete": ((1, 40),),
+    "ceiling_board": ((1, 450),),
+    "clear_acrylic": ((110, 330),),
+    "vinyl_tile": ((1, 40),),
+    "carpet_tile": ((1, 40),),
+    "plasterboard": ((1, 400),),
+    "floorboard": ((50, 450),),
+    "chipboard": ((1, 200),),
+    "plywood": ((1, 40), (100, 400)),
+    "concrete": ((1, 100), (110, 330)),
+    "brick": ((1, 40), (110, 330)),
+    "wood": ((0.001, 400),),
+    "glass": ((0.1, 450),),
+    "marble": ((1, 60), (100, 400)),
+    "metal": ((1, 100),),
+    "vacuum": ((0.001, 100),),
+}
+_OTHER_WORDS = {
+    "glass": "glas glazing window windows fenster verre vidrio",
+    "metal": "steel aluminium aluminum iron copper zinc stahl metall",
+    "brick": "bricks masonry ziegel backstein brique ladrillo",
+    "wood": "wooden timber oak pine door holz bois madera",
+    "plasterboard": "gypsum drywall plaster gips",
+    "marble": "stone granite limestone sandstone marmor",
+    "asphalt_concrete": "asphalt tarmac road",
+    "carpet_tile": "carpet",
+    "concrete": "cement beton stahlbeton hormigon",
+    "medium_dry_ground": "ground terrain soil grass earth",
+}
+_GROUND_SUBSTITUTE = "concrete"
+
+
+@dataclass(frozen=True)
+class Material:
+    """A slab: an ITU material, or else a permittivity and a conductivity."""
+
+    name: str
+    itu: str | None
+    basis: str  # how it was chosen, for the user to read
+    thickness_m: float = 0.1
+    permittivity: float | None = None
+    conductivity_s_m: float | None = None
+    scattering: float = 0.0
+
+    @property
+    def physics(self) -> tuple[object, ...]:
+        """All that a wave can tell about the material."""
+        return self.itu, self.thickness_m, self.permittivity, self.conductivity_s_m, self.scattering
+
+    def describe(self) -> str:
+        """The material in a few words."""
+        kind = self.itu or f"εr {self.permittivity:g}, σ {self.conductivity_s_m:g} S/m"
+        return f"{kind}, {self.thickness_m:g} m thick ({self.basis})"
+
+    def is_called(self, name: str) -> bool:
+        """Whether `name` is this material's name in the file, or its ITU material."""
+        return _plain(name) in (_plain(self.name), _plain(self.itu or self.name))
+
+
+def _plain(name: str) -> str:
+    """Lower-case words, less the prefixes and the copy number that Blender's exports add."""
+    bare = re.sub(r"^(mat[-_])?(itu[-_])?|\.\d+$", "", name.strip(), flags=re.IGNORECASE)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).lower()))
+
+
+def _itu_in(name: str) -> str | None:
+    """The ITU material that a name speaks of."""
+    words = _plain(name).split()
+    joined = {"".join(words[i : i + n]) for i in range(len(words)) for n in (1, 2, 3)}
+    named = (itu for itu in ITU_BANDS_GHZ if itu.replace("_", "") in joined)
+    implied = (itu for itu, others in _OTHER_WORDS.items() if joined & set(others.split()))
+    return next(named, None) or next(implied, None)
+
+
+def _required_itu(name: str) -> str:
+    itu = _itu_in(name)
+    if itu is None:
+        raise InputError(f'unknown material "{name}". Use one of {", ".join(ITU_BANDS_GHZ)}.')
+    return itu
+
+
+def _with(material: Material, given: MaterialSettings, basis: str) -> Material:
+    changes = given.model_dump(exclude_none=True)
+    if given.itu is not None or given.permittivity is not None:
+        itu = given.itu and _required_itu(given.itu)
+        changes = {"permittivity": None, "conductivity_s_m": None, **changes}
+        changes |= {"itu": itu, "basis": basis}
+    return replace(material, **changes)
+
+
+def map_materials(
+    names: list[str],
+    declared: Mapping[str, MaterialSettings],
+    overrides: Mapping[str, MaterialSettings],
+    default: str,
+) -> tuple[Material, ...]:
+    """One material for each name: by the user's table, else the file, the name or the default."""
+    default = _required_itu(default)
+    materials, used = [], set()
+    for name in names:
+        itu = _itu_in(name)
+        material = Material(name, itu or default, "from its name" if itu else "the default")
+        if name in declared:
+            material = _with(material, declared[name], "declared in the file")
+        # The more closely a key names the material, the later it applies.
+        keys = sorted((_plain(k) == _plain(name), k == name, k) for k in overrides)
+        for key in [k for _, _, k in keys if material.is_called(k)]:
+            material = _with(material, overrides[key], "set under [materials]")
+            used.add(key)
+        materials.append(material)
+    for key in overrides.keys() - used:
+        raise InputError(f'[materials] names "{key}", but the scene has only: {", ".join(names)}.')
+    return tuple(materials)
+
+
+def at_frequency(material: Material, frequency_hz: float) -> Material:
+    """The material to trace with: itself, or a substitute for ground outside its ITU band."""
+    if material.itu is None:
+        return material
+    bands, ghz = ITU_BANDS_GHZ[material.itu], frequency_hz / 1e9
+    if any(low <= ghz <= high for low, high in bands):
+        return material
+    ranges = " and ".join(f"{low:g} to {high:g}" for low, high in bands)
+    if material.itu.endswith("ground") or material.itu == "asphalt_concrete":
+        basis = f"in place of {material.itu}, which ITU-R P.2040 defines for {ranges} GHz"
+        return at_frequency(replace(material, itu=_GROUND_SUBSTITUTE, basis=basis), frequency_hz)
+    raise InputError(
+        f'material "{material.name}" was read as {material.itu}, which ITU-R P.2040 defines for '
+        f"{ranges} GHz, not {ghz:g} GHz. Under [materials], map it to another material or give its "
+        "permittivity and conductivity_s_m."
+    )

@@ -1,0 +1,54 @@
+"""The scene: triangles, their materials and the frame that they stand in."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from twin.scenes.materials import Material
+from twin.scenes.probe import Probe, is_upright
+from twin.units import FloatArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Surfaces in metres with z up, in the file's own coordinates. Winding means nothing."""
+
+    name: str
+    vertices_m: FloatArray  # (V, 3)
+    faces: IntArray  # (F, 3) into vertices_m
+    face_material: IntArray  # (F,) into materials
+    materials: tuple[Material, ...]
+    crs: str | None = None  # what x and y mean on Earth, where that is known
+    notes: tuple[str, ...] = ()  # how the file was read
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Travel to a worker without the cached search structures."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def triangles_m(self) -> FloatArray:
+        """(F, 3, 3) corners of every face."""
+        return self.vertices_m[self.faces]
+
+    @cached_property
+    def probe(self) -> Probe:
+        """Ray queries about ground and open air."""
+        return Probe(self.vertices_m, self.faces)
+
+    @cached_property
+    def bounds_m(self) -> FloatArray:
+        """(2, 3) box around the walls, which leaves out a far-reaching ground."""
+        walls = self.triangles_m[is_upright(self.triangles_m)].reshape(-1, 3)
+        points = walls if len(walls) else self.vertices_m
+        return np.array([points.min(axis=0), points.max(axis=0)])
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that shapes propagation."""
+        digest = hashlib.sha256(repr([m.physics for m in self.materials]).encode())
+        for array in (self.vertices_m, self.faces, self.face_material):
+            digest.update(np.ascontiguousarray(array, dtype=float).data)
+        return digest.hexdigest()
