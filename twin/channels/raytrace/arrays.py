@@ -1,0 +1,73 @@
+"""Moving data between NumPy and Dr.Jit, and the few array idioms that the kernels share."""
+
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+T = TypeVar("T")
+NONE = 0xFFFFFFFF  # an absent index
+
+
+def floats(values: Any) -> mi.Float:
+    """A flat device array of the values, in row order."""
+    return mi.Float(np.ascontiguousarray(values, dtype=np.float32).ravel())
+
+
+def uints(values: Any) -> mi.UInt:
+    """A flat device array of the indices."""
+    return mi.UInt(np.ascontiguousarray(values, dtype=np.uint32).ravel())
+
+
+def vectors(values: np.ndarray) -> mi.Vector3f:
+    """Device vectors from (N, 3)."""
+    return mi.Vector3f(*(floats(column) for column in values.T))
+
+
+def opaque(value: float) -> mi.Float:
+    """A number that is not compiled into the kernel, so that one kernel serves every value."""
+    return dr.opaque(mi.Float, float(value))
+
+
+def opaque_uint(value: int) -> mi.UInt:
+    """As `opaque`, for a size."""
+    return dr.opaque(mi.UInt, int(value))
+
+
+def _each(function: Any, *trees: Any) -> Any:
+    """Apply `function` to the matching flat arrays of nested dataclasses, lists and vectors."""
+    first = trees[0]
+    if is_dataclass(first) and not isinstance(first, type):
+        parts = ([getattr(tree, field.name) for tree in trees] for field in fields(first))
+        return type(first)(*(_each(function, *part) for part in parts))
+    if isinstance(first, list) or dr.depth_v(first) > 1:
+        return type(first)([_each(function, *part) for part in zip(*trees, strict=True)])
+    return function(*trees)
+
+
+def take(table: T, index: mi.UInt, active: Any = True) -> T:
+    """Rows of an array, or of a dataclass of arrays. Only the fields that get used are loaded."""
+    return _each(lambda array: dr.gather(type(array), array, index, active), table)
+
+
+def stored(table: T) -> T:
+    """The table computed in one kernel, with constants spread to its full width."""
+    width = dr.width(table)
+    table = _each(lambda a: a if len(a) == width else a + dr.zeros(type(a), width), table)
+    dr.make_opaque(table)
+    return table
+
+
+def joined(tables: Sequence[T]) -> T:
+    """Stored tables end to end."""
+    if len(tables) == 1:
+        return tables[0]
+    return stored(_each(lambda *arrays: dr.concat(arrays), *tables))
+
+
+def pushed(stack: list[T], value: T, active: Any) -> list[T]:
+    """A fixed-length stack with `value` on top, in the active lanes."""
+    return [dr.select(active, new, old) for new, old in zip([value, *stack], stack, strict=False)]

@@ -1,0 +1,145 @@
+"""Which wedges each beam lights, as emitters of diffracted beams."""
+
+from dataclasses import replace
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from twin.channels.raytrace.arrays import NONE, floats, stored, take, uints
+from twin.channels.raytrace.beams import Beams
+from twin.channels.raytrace.march import march, off_edge, start_walk
+from twin.channels.raytrace.world import WedgeTable, World
+from twin.scenes.grouping import spread
+
+_POINT_SPACING_RAD = 0.03
+_MIN_POINTS, _MAX_POINTS = 3, 48
+
+
+def lit_wedges(world: World, beams: Beams, parent: np.ndarray, plane: np.ndarray) -> Beams | None:
+    """Emitters at the wedges around each `plane` that the rays of beam `parent` have met."""
+    assert world.wedges is not None
+    owner, wedge_index = world.wedges_along(plane)
+    pairs = np.sort(parent[owner].astype(np.int64) << 32 | wedge_index)
+    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+    if not len(pairs):
+        return None
+    beam_index, wedge_index = uints(pairs >> 32), uints(pairs & NONE)
+
+    beam = take(beams, beam_index)
+    row, faces_source = _nearer_face(world.wedges[0], wedge_index, beam.origin)
+    wedge = take(world.wedges[0], row)
+    start, stop = _within_window(beam, wedge)
+    ends = (dr.normalize(wedge.start + t * wedge.axis - beam.origin) for t in (start, stop))
+    points = dr.ceil(dr.norm(next(ends) - next(ends)) / _POINT_SPACING_RAD)
+    points = dr.select(faces_source & (start < stop), dr.clip(points, _MIN_POINTS, _MAX_POINTS), 0)
+    step = (stop - start) / points
+    dr.eval(row, start, step, points)
+
+    pair, rank = spread(points.numpy().astype(int))
+    if not len(pair):
+        return None
+    lane = uints(pair)
+    position = take(start, lane) + take(step, lane) * floats(rank + 0.5)
+    weight, spent = _illuminate(world, take(beams, take(beam_index, lane)), take(row, lane), position)
+
+    lit = np.flatnonzero(weight > 0)
+    if not len(lit):
+        return None
+    first = np.flatnonzero(np.diff(pair[lit], prepend=-1))
+    last = np.append(first[1:], len(lit)) - 1
+    kept = uints(pair[lit[first]])
+    # The lit stretch reaches as far as the first dark point on either side.
+    low, high = (take(start, kept) + take(step, kept) * floats(bound) for bound in (
+        np.maximum(rank[lit[first]] - 0.5, 0),
+        np.minimum(rank[lit[last]] + 1.5, points.numpy()[pair[lit[first]]]),
+    ))
+    emitters = _emitters(world, take(beams, take(beam_index, kept)), take(row, kept), low, high)
+    emitters.weight = floats(np.maximum.reduceat(weight[lit], first))
+    emitters.spent = uints(np.minimum.reduceat(spent[lit], first) + 1)
+    return stored(emitters)
+
+
+def _about(wedge: WedgeTable, source: mi.Vector3f) -> tuple[mi.Float, mi.Float]:
+    """The source's azimuth about the wedge, from 0 to 2π, and its distance from the edge."""
+    offset = source - wedge.start
+    x, y = dr.dot(offset, wedge.tangent), dr.dot(offset, dr.cross(wedge.axis, wedge.tangent))
+    azimuth = dr.atan2(y, x)
+    return dr.select(azimuth < 0, azimuth + dr.two_pi, azimuth), dr.sqrt(x * x + y * y)
+
+
+def _nearer_face(table: WedgeTable, index: mi.UInt, source: mi.Vector3f) -> tuple[mi.UInt, mi.Bool]:
+    """The row that has the lit face as face 0, and whether the source is in the wedge's air."""
+    wedge = take(table, 2 * index)
+    azimuth, rho = _about(wedge, source)
+    row = dr.select(azimuth > wedge.exterior / 2, 2 * index + 1, 2 * index)
+    return row, (azimuth > 1e-6) & (azimuth < wedge.exterior - 1e-6) & (rho > 0.005)
+
+
+def _within_window(beam: Beams, wedge: WedgeTable) -> tuple[mi.Float, mi.Float]:
+    """The stretch of each edge, in metres from its start, that the beam's window can hold."""
+    start, stop = mi.Float(0), wedge.length
+
+    def keep_negative(at_start: mi.Float, at_end: mi.Float) -> None:
+        nonlocal start, stop
+        crossing = wedge.length * at_start / (at_start - at_end)
+        start = dr.select(at_start > 0, dr.select(at_end > 0, dr.inf, dr.maximum(start, crossing)), start)
+        stop = dr.select((at_end > 0) & (at_start <= 0), dr.minimum(stop, crossing), stop)
+
+    ends = wedge.start, wedge.start + wedge.length * wedge.axis
+    keep_negative(*(beam.front.w - dr.dot(beam.front.xyz, end) - 1e-3 for end in ends))
+    (a, a_z), (b, b_z) = map(beam.cylindrical, ends)
+    for sign in (1, -1):
+        sine, cosine = dr.sincos(beam.azimuth + sign * beam.half_width)
+        outward = dr.select(beam.half_width < dr.pi / 2, sign * mi.Vector2f(-sine, cosine), 0)
+        keep_negative(dr.dot(a, outward) - 0.01, dr.dot(b, outward) - 0.01)
+
+    side = b - a
+    nearest = dr.norm(a + side * dr.clip(-dr.dot(a, side) / (dr.squared_norm(side) + 1e-12), 0, 1))
+    farthest = dr.maximum(dr.norm(a), dr.norm(b))
+    for sign, elevation in ((1, beam.high), (-1, -beam.low)):
+        sine, cosine = dr.sincos(elevation)
+        bound = sine * dr.select(sine > 0, farthest, nearest) + 0.01
+        keep_negative(sign * a_z * cosine - bound, sign * b_z * cosine - bound)
+    return start, stop
+
+
+def _illuminate(
+    world: World, beam: Beams, row: mi.UInt, position: mi.Float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The power that reaches each point of an edge, and the interactions that this takes."""
+    assert world.wedges is not None
+    wedge = take(world.wedges[0], row)
+    normal = dr.cross(wedge.axis, wedge.tangent)
+    point = off_edge(wedge.start + position * wedge.axis, wedge.tangent, normal, wedge.exterior)
+    walk = start_walk(world, point, mi.Bool(True))
+    walk = march(world, walk, beam.origin, beam.mirrors, beam.bounces + 1, weigh=True)
+    weight = dr.select(walk.valid, walk.weight, 0)
+    dr.eval(weight, walk.spent)
+    return weight.numpy(), walk.spent.numpy()
+
+
+def _emitters(world: World, beam: Beams, row: mi.UInt, low: mi.Float, high: mi.Float) -> Beams:
+    assert world.wedges is not None
+    wedge = take(world.wedges[0], row)
+    incidence, rho = _about(wedge, beam.origin)
+    foot = dr.dot(beam.origin - wedge.start, wedge.axis)
+    return replace(
+        beam,
+        origin=wedge.start + foot * wedge.axis,
+        x=wedge.tangent,
+        y=dr.cross(wedge.axis, wedge.tangent),
+        axis=wedge.axis,
+        rho=rho,
+        azimuth=wedge.exterior / 2,
+        half_width=wedge.exterior / 2,
+        low=dr.atan2(low - foot, rho),
+        high=dr.atan2(high - foot, rho),
+        front=mi.Vector4f(0),
+        mirrors=[mi.UInt(NONE)] * len(beam.mirrors),
+        wedge=row,
+        incidence=incidence,
+        exterior=wedge.exterior,
+        source=beam.origin,
+        earlier_mirrors=beam.mirrors,
+    )

@@ -1,0 +1,49 @@
+"""Sionna's stock PathSolver, one link a call: with more receivers in a call it loses paths."""
+
+from collections.abc import Iterator
+
+import mitsuba as mi
+import numpy as np
+import sionna.rt as rt
+
+from twin.channels.raytrace.field import Pattern
+from twin.channels.raytrace.world import World
+from twin.progress import progress
+from twin.units import SPEED_OF_LIGHT_M_S, FloatArray
+
+
+def reference_paths(
+    world: World,
+    pattern: Pattern | None,
+    tx_m: FloatArray,
+    orientation: FloatArray,
+    rx_m: FloatArray,
+) -> Iterator[tuple[int, int, FloatArray, FloatArray]]:
+    """For each link: the site, the receiver, and the gain and length of each of its paths."""
+    scene, settings = world.sionna, world.settings
+    scene.rx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
+    scene.tx_array = scene.rx_array
+    if pattern:
+        element = rt.antenna_pattern.PolarizedAntennaPattern(v_pattern=pattern, polarization="V")
+        scene.tx_array = rt.AntennaArray(element, mi.Point3f(0, 0, 0))
+    if not scene.transmitters:
+        scene.add([rt.Transmitter("site", [0, 0, 0]), rt.Receiver("user", [0, 0, 0])])
+    site, user, solver = scene.get("site"), scene.get("user"), rt.PathSolver(deterministic=True)
+    with progress("PathSolver", len(tx_m) * len(rx_m)) as advance:
+        for t, r in np.ndindex(len(tx_m), len(rx_m)):
+            site.position, site.orientation = world.local(tx_m[t]).tolist(), orientation[t].tolist()
+            user.position = world.local(rx_m[r]).tolist()
+            paths = solver(
+                scene,
+                max_depth=settings.max_depth,
+                samples_per_src=settings.reference_rays,
+                max_num_paths_per_src=max(1, settings.max_depth) * settings.reference_rays,
+                specular_reflection=settings.reflection,
+                diffuse_reflection=settings.diffuse,
+                refraction=settings.transmission,
+                diffraction=settings.diffraction,
+                edge_diffraction=settings.edge_diffraction,
+            )
+            real, imag = (part.numpy().astype(float).ravel() for part in paths.a)
+            yield t, r, real**2 + imag**2, paths.tau.numpy().ravel() * SPEED_OF_LIGHT_M_S
+            advance(1)

@@ -1,0 +1,145 @@
+"""Starting Sionna RT: on CUDA where it works, and otherwise on an LLVM that does not abort."""
+
+import asyncio
+import ctypes
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from twin.errors import SetupError
+from twin.progress import log
+
+# With LLVM 15 and 16, Dr.Jit imports well and then aborts the process in the first solve.
+MIN_LLVM = 19
+_PACKAGE = "libllvm20"
+_VARIABLE = "DRJIT_LIBLLVM_PATH"
+_FETCH_TIMEOUT_S = 600
+_SYSTEM_PATTERNS = (
+    "usr/lib*/libLLVM*",
+    "usr/lib/*-linux-gnu/libLLVM*",
+    "usr/lib/llvm*/lib/libLLVM*",
+    "opt/homebrew/opt/llvm*/lib/libLLVM*",
+    "usr/local/opt/llvm*/lib/libLLVM*",
+    "Program Files/LLVM/bin/LLVM-C.dll",
+)
+_ASK_VERSION = (
+    "import ctypes as c, sys; v = [c.c_uint() for _ in range(3)];"
+    "c.CDLL(sys.argv[1]).LLVMGetVersion(*map(c.byref, v)); print(v[0].value)"
+)
+
+
+def _prefix() -> Path:
+    # Not under TWIN_CACHE_DIR, so that a scratch cache for tables costs no second download.
+    return Path(platformdirs.user_cache_dir("twin"), "llvm")
+
+
+def _is_good(library: Path) -> bool:
+    if not library.is_file() or library.suffix == ".a":
+        return False
+    if numbered := re.fullmatch(r"libLLVM(?:-|\.so\.|\.)(\d+)\b.*", library.resolve().name):
+        return int(numbered[1]) >= MIN_LLVM
+    # Asked in another process, because two LLVMs in one process collide.
+    asked = subprocess.run([sys.executable, "-c", _ASK_VERSION, library], capture_output=True)
+    return asked.returncode == 0 and int(asked.stdout) >= MIN_LLVM
+
+
+def find_llvm() -> Path | None:
+    """A library of LLVM 19 or newer: the one named by the user, twin's own, or the system's."""
+    named = [Path(os.environ[_VARIABLE])] if os.environ.get(_VARIABLE) else []
+    own = [*_prefix().glob("lib/libLLVM*"), *_prefix().glob("Library/bin/LLVM-C.dll")]
+    system = (path for pattern in _SYSTEM_PATTERNS for path in sorted(Path("/").glob(pattern)))
+    return next(filter(_is_good, named + own), None) or next(filter(_is_good, system), None)
+
+
+def fetch_llvm() -> None:
+    """Install conda-forge's LLVM library into the user's cache."""
+    import rattler
+
+    async def install(target: Path) -> None:
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [_PACKAGE], virtual_packages=machine)
+        await rattler.install(records, target, show_progress=False)
+
+    prefix, scratch = _prefix(), _prefix().with_suffix(".partial")
+    log.warning(f"No LLVM {MIN_LLVM} or newer found. Fetching {_PACKAGE} into {prefix}.")
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        # In a thread of its own, since Jupyter's thread already runs an event loop.
+        with FileLock(prefix.with_suffix(".lock")), ThreadPoolExecutor(1) as thread:
+            if find_llvm() is None:
+                shutil.rmtree(scratch, ignore_errors=True)
+                job = asyncio.wait_for(install(scratch), _FETCH_TIMEOUT_S)
+                thread.submit(asyncio.run, job).result()
+                shutil.rmtree(prefix, ignore_errors=True)
+                scratch.rename(prefix)
+    except Exception as error:  # rattler's errors share no base class
+        raise SetupError(
+            f"Ray tracing needs LLVM {MIN_LLVM} or newer, and fetching it failed ({error!s:.150}).\n"
+            "When online, run: twin doctor --fix\n"
+            f"Or install it (sudo apt install libllvm{MIN_LLVM}), or set {_VARIABLE} to a copy."
+        ) from error
+
+
+def has_cuda_driver() -> bool:
+    """Whether NVIDIA's driver library loads."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+@functools.cache
+def start() -> str:
+    """Import Sionna RT on a back end that works, and return Mitsuba's variant."""
+    if "drjit" not in sys.modules:
+        if find_llvm() is None:
+            try:
+                fetch_llvm()
+            except SetupError:
+                if not has_cuda_driver():
+                    raise
+        if library := find_llvm():
+            os.environ[_VARIABLE] = str(library)
+
+    import drjit as dr
+    import mitsuba as mi
+
+    if not (mi.variant() or "").endswith("_ad_mono_polarized"):
+        if mi.variant():
+            log.warning(f"Mitsuba's variant {mi.variant()} is replaced by the one Sionna needs.")
+        mi.set_variant("cuda_ad_mono_polarized" if _cuda_traces() else "llvm_ad_mono_polarized")
+    if mi.variant().startswith("llvm") and dr.detail.llvm_version()[0] < MIN_LLVM:
+        if find_llvm() is None:
+            fetch_llvm()
+        raise SetupError(
+            f"Dr.Jit was imported before twin could choose an LLVM, and took one older than "
+            f"{MIN_LLVM}, which would abort. Start Python again with {_VARIABLE}={find_llvm()}"
+        )
+    import sionna.rt  # noqa: F401
+
+    return str(mi.variant())
+
+
+def _cuda_traces() -> bool:
+    """Whether there is a GPU and its driver has OptiX, which some containers leave out."""
+    import drjit as dr
+    import mitsuba as mi
+
+    if not dr.has_backend(dr.JitBackend.CUDA):
+        return False
+    try:
+        mi.set_variant("cuda_ad_mono_polarized")
+        mi.load_dict({"type": "scene", "box": {"type": "cube"}})
+    except (ImportError, RuntimeError) as error:
+        log.warning(f"The GPU cannot trace rays ({error!s:.150}). Using the CPU.")
+        return False
+    return True
