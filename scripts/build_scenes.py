@@ -64,6 +64,8 @@ if __name__ == "__main__":
     write_obj(folder / "guc.obj", "A reconstruction of the GUC C-building", c_building())
     title = "The C-building reconstruction with an invented pavilion and colonnade"
     write_obj(folder / "guc-obstructed.obj", title, obstructed())
-    colours = {name: "0.4 0.6 0.75" if name == "glass" else "0.8 0.78 0.74" for name in obstructed()}
+    colours = {
+        name: "0.4 0.6 0.75" if name == "glass" else "0.8 0.78 0.74" for name in obstructed()
+    }
     library = "".join(f"newmtl {name}\nKd {colour}\n" for name, colour in colours.items())
     (folder / "materials.mtl").write_text(library)

@@ -1,8 +1,12 @@
 """Where twin keeps things, and how it writes them."""
 
+import csv
+import io
+import json
 import os
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -51,7 +55,47 @@ def written_atomically(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def write_bytes(path: Path, data: bytes) -> None:
+    """Write a file atomically."""
+    with written_atomically(path) as scratch:
+        scratch.write_bytes(data)
+
+
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text atomically."""
-    with written_atomically(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """A text file as a person saved it, in whatever encoding."""
+    from charset_normalizer import from_path
+
+    check_readable(path, max_bytes)
+    return str(from_path(path).best() or "").lstrip("\ufeff")
+
+
+def read_versioned(path: Path, newest: int, what: str) -> dict:
+    """A JSON file that twin wrote, in a format that this release knows."""
+    check_readable(path, 200_000_000)
+    try:
+        document = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: it is damaged, or not a {what} file ({error}).") from None
+    if not isinstance(document, dict) or not isinstance(document.get("format"), int):
+        raise InputError(f"{path}: it is not a {what} file.")
+    if document["format"] > newest:
+        raise InputError(f"{path}: its format {document['format']} needs a newer release of twin.")
+    return document
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """Write rows as CSV in which a spreadsheet takes no text for a formula."""
+
+    def safe(value: object) -> object:
+        risky = isinstance(value, str) and re.match(r"\s*[-=+@]|[\t\r]", value)
+        return f"'{value}" if risky else value
+
+    names, text = list(dict.fromkeys(name for row in rows for name in row)), io.StringIO()
+    table = [names, *([row.get(name) for name in names] for row in rows)]
+    csv.writer(text, lineterminator="\n").writerows([safe(value) for value in row] for row in table)
+    write_text(path, text.getvalue())

@@ -10,12 +10,12 @@ log = logging.getLogger("twin")
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[int], object]]:
-    """Yield a function that advances a bar, which shows while the `twin` logger is at INFO."""
+def progress(label: str | None, total: int) -> Iterator[Callable[[int], object]]:
+    """Yield a function that advances a bar. A labelled bar shows while `log` is at INFO."""
     with tqdm(
         desc=label,
         total=total,
-        disable=not log.isEnabledFor(logging.INFO),
+        disable=label is None or not log.isEnabledFor(logging.INFO),
         mininterval=0.5,
         bar_format="{desc:<22}{percentage:3.0f}% |{bar:30}| {elapsed}, {remaining} left",
     ) as bar:

@@ -65,7 +65,7 @@ class Section(BaseModel):
 class SceneSettings(Section):
     """The building."""
 
-    file: Path | None = setting(None, "The scene file.")
+    file: Path | None = setting(None, "The scene file, or a preset's name.")
     title: str | None = setting(None, "The scene's name in pictures and reports.")
     units: Units | None = setting(None, "Length unit. Unset: as the file declares, else m.")
     up: Literal["z", "y"] | None = setting(None, "Up axis. Unset: as the file declares, else z.")
@@ -193,7 +193,7 @@ class PlanSettings(Section):
     objective: ObjectiveName = setting("sum-rate", "What the placement maximises.")
     sites: int = setting(1, "Stations to place; with a target, the most to try (20 if 1).", ge=1)
     interference: bool = setting(True, "Stations share one channel and interfere.")
-    threshold_mbps: Positive = setting(50.0, "Link rate from which a user counts as covered.")
+    threshold_mbps: Positive = setting(20.0, "Link rate from which a user counts as covered.")
     percentile: float = setting(5.0, "Percentile of the `percentile` objective.", gt=0, lt=100)
     target_percent: float | None = setting(
         None, "Find the fewest stations that cover this share of users.", gt=0, le=100
@@ -232,7 +232,7 @@ class Settings(Section):
     )
     training: Literal["default", "paper"] = setting("default", "Source of `dqn` and `ddpg` values.")
     seed: int = setting(0, "Seed of users, fading and agents.", ge=0, lt=2**31)
-    area_m: Box | None = setting(None, "Limit users and candidates to [xmin, ymin, xmax, ymax].")
+    area_m: Box | None = setting(None, "Limit users and candidates to xmin, ymin, xmax, ymax.")
     calibration: Path | None = setting(None, "A file from `twin calibrate`, or `guc`.")
     map_cell_m: Positive | None = setting(
         None, "Cell size of coverage maps. Unset: about 16,000 cells, 0.25 m at the finest."
@@ -252,6 +252,25 @@ class Settings(Section):
     dqn: LearnerSettings
     ddpg: LearnerSettings
 
+
+# Short names, as flags and Python arguments, for the settings that are changed most.
+SHORTHANDS = {
+    "scene": "scene.file",
+    "units": "scene.units",
+    "up": "scene.up",
+    "material": "scene.material",
+    "users": "users.file",
+    "area": "area_m",
+    "agent": "agents",
+    "objective": "plan.objective",
+    "sites": "plan.sites",
+    "interference": "plan.interference",
+    "target_percent": "plan.target_percent",
+    "threshold_mbps": "plan.threshold_mbps",
+    "robustness": "plan.robustness",
+    "fading": "radio.fading",
+    "frequency_hz": "radio.frequency_hz",
+}
 
 S = TypeVar("S", bound=BaseModel)
 

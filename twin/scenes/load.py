@@ -125,7 +125,9 @@ def _assemble(
     if crs and not geo.unit_m(crs):
         raise InputError(f"{crs} is not a projected system with true lengths. Use one such as UTM.")
     materials = map_materials(names, declared, overrides, settings.material)
-    return Scene(name, vertices_m, faces, material, materials, crs, (*notes, *file.notes))
+    return Scene(
+        name, vertices_m, faces, material, materials, crs, (*notes, *file.notes), str(settings.file)
+    )
 
 
 def _in_metres_z_up(file: SceneFile, settings: SceneSettings) -> tuple[FloatArray, list[str]]:

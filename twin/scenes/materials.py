@@ -1,11 +1,14 @@
 """From the material names in a file to ITU-R P.2040 materials."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from twin.errors import InputError
 from twin.settings import MaterialSettings
+from twin.units import IntArray
 
 # The frequency ranges, in GHz, for which Sionna holds each material's ITU-R P.2040 coefficients.
 ITU_BANDS_GHZ: dict[str, tuple[tuple[float, float], ...]] = {
@@ -110,21 +113,39 @@ def map_materials(
 ) -> tuple[Material, ...]:
     """One material for each name: by the user's table, else the file, the name or the default."""
     default = _required_itu(default)
-    materials, used = [], set()
+    materials = []
     for name in names:
         itu = _itu_in(name)
         material = Material(name, itu or default, "from its name" if itu else "the default")
         if name in declared:
-            material = _with(material, declared[name], "declared in the file")
+            material = _with(material, declared[name], "declared")
+        materials.append(material)
+    return overridden(materials, overrides)
+
+
+def overridden(
+    materials: Sequence[Material], overrides: Mapping[str, MaterialSettings]
+) -> tuple[Material, ...]:
+    """The materials under a [materials] table, whose keys are names in the file or ITU names."""
+    for key in overrides:
+        if not any(material.is_called(key) for material in materials):
+            names = ", ".join(material.name for material in materials)
+            raise InputError(f'[materials] names "{key}", but the scene has only: {names}.')
+    changed = []
+    for material in materials:
         # The more closely a key names the material, the later it applies.
+        name = material.name
         keys = sorted((_plain(k) == _plain(name), k == name, k) for k in overrides)
         for key in [k for _, _, k in keys if material.is_called(k)]:
             material = _with(material, overrides[key], "set under [materials]")
-            used.add(key)
-        materials.append(material)
-    for key in overrides.keys() - used:
-        raise InputError(f'[materials] names "{key}", but the scene has only: {", ".join(names)}.')
-    return tuple(materials)
+        changed.append(material)
+    return tuple(changed)
+
+
+def distinct_materials(materials: Sequence[Material]) -> tuple[list[Material], IntArray]:
+    """The materials that a wave can tell apart, and which of them each given one is."""
+    distinct = {material.physics: material for material in materials}
+    return [*distinct.values()], np.array([[*distinct].index(m.physics) for m in materials])
 
 
 def at_frequency(material: Material, frequency_hz: float) -> Material:

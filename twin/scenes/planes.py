@@ -55,7 +55,9 @@ def find_planes(vertices_m: FloatArray, faces: IntArray) -> Planes:
             plane = np.unique(np.where(bent, len(normal) + fallback, plane), return_inverse=True)[1]
     normal, offset_m = _fit(plane, areas, triangles)
 
-    u = unit(np.where(np.abs(normal[:, 2:]) > 0.999, np.cross([0, 1, 0], normal), np.cross(UP, normal)))
+    u = unit(
+        np.where(np.abs(normal[:, 2:]) > 0.999, np.cross([0, 1, 0], normal), np.cross(UP, normal))
+    )
     centre_m, halves = normal * offset_m[:, None], []
     for axis in (u, np.cross(normal, u)):
         along_m = dot(triangles, axis[plane, None]).ravel()
@@ -65,7 +67,9 @@ def find_planes(vertices_m: FloatArray, faces: IntArray) -> Planes:
     return Planes(plane, normal, offset_m, centre_m, *halves)
 
 
-def _fit(label: IntArray, areas: FloatArray, triangles: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _fit(
+    label: IntArray, areas: FloatArray, triangles: FloatArray
+) -> tuple[FloatArray, FloatArray]:
     """The area-weighted plane of each label."""
     normal = unit(np.column_stack([np.bincount(label, axis) for axis in areas.T]))
     area = np.linalg.norm(areas, axis=1) + 1e-30

@@ -23,6 +23,7 @@ class Scene:
     materials: tuple[Material, ...]
     crs: str | None = None  # what x and y mean on Earth, where that is known
     notes: tuple[str, ...] = ()  # how the file was read
+    source: str | None = None  # the file's path
 
     def __getstate__(self) -> dict[str, Any]:
         """Travel to a worker without the cached search structures."""

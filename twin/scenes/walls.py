@@ -15,7 +15,6 @@ from twin.settings import Box, WallSettings
 from twin.units import BoolArray, FloatArray, IntArray
 
 MAX_CANDIDATES = 200_000
-_USUAL_CANDIDATES = 2000
 _USUAL_HEIGHT_M = 4.0
 _CORNER_COS = np.cos(np.radians(30))
 _MIN_WALL_M = 0.25
@@ -56,7 +55,9 @@ def suggest_area(scene: Scene, side_m: float = 300.0) -> str:
     return f"--area={x:.0f},{y:.0f},{x + side_m:.0f},{y + side_m:.0f}"
 
 
-def find_walls(scene: Scene, settings: WallSettings, area_m: Box | None) -> tuple[list[Wall], float]:
+def find_walls(
+    scene: Scene, settings: WallSettings, area_m: Box | None, usual_candidates: int = 2000
+) -> tuple[list[Wall], float]:
     """The walls that can carry a station, and the spacing of their points."""
     triangles = scene.triangles_m[is_upright(scene.triangles_m)]
     if area_m is not None:
@@ -70,7 +71,7 @@ def find_walls(scene: Scene, settings: WallSettings, area_m: Box | None) -> tupl
 
     clipped = [row if area_m is None else shapely.clip_by_rect(row, *area_m) for row in rows]
     length_m = sum(float(shapely.length(row).sum()) for row in clipped)
-    spacing_m = settings.spacing_m or max(1.0, float(np.ceil(length_m / _USUAL_CANDIDATES)))
+    spacing_m = settings.spacing_m or max(1.0, float(np.ceil(length_m / usual_candidates)))
     if length_m / spacing_m > MAX_CANDIDATES:
         raise LimitError(
             f"{scene.name}: {length_m / spacing_m:,.0f} candidates are past the limit of "
@@ -101,7 +102,9 @@ def _height_above_ground(scene: Scene, triangles_m: FloatArray) -> FloatArray:
     return (corners[:, 2] - ground).reshape(-1, 3)
 
 
-def _heights(settings: WallSettings, clearance_m: FloatArray, triangles_m: FloatArray) -> FloatArray:
+def _heights(
+    settings: WallSettings, clearance_m: FloatArray, triangles_m: FloatArray
+) -> FloatArray:
     if settings.height_m is not None:
         low, high = min(settings.height_m), max(settings.height_m)
         count = int(np.ceil((high - low) / settings.height_step_m)) + 1

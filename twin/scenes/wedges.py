@@ -47,7 +47,9 @@ def find_wedges(
 
     edge, stretch, stops = _stretches(vertices_m, ends, axis)
     if not len(edge):
-        return Wedges(*(np.empty((0, *s)) for s in ((3,), (3,), (), (3,), ())), np.empty((0, 2), int))
+        return Wedges(
+            *(np.empty((0, *s)) for s in ((3,), (3,), (), (3,), ())), np.empty((0, 2), int)
+        )
     first, last, gap_rad, stretch = _widest_gaps(stretch, axis[edge], inward[edge])
     first, last = edge[first], edge[last]
     joined = (gap_rad < 2 * np.pi - FLAT_RAD) & (kind[face[first]] == kind[face[last]])
@@ -55,7 +57,9 @@ def find_wedges(
     first, last, gap_rad, stretch = first[keep], last[keep], gap_rad[keep], stretch[keep]
 
     sides = np.column_stack([face[first], face[last]])
-    identity = np.column_stack([stretch - np.arange(len(stretch)), planes.of_face[sides], kind[sides]])
+    identity = np.column_stack(
+        [stretch - np.arange(len(stretch)), planes.of_face[sides], kind[sides]]
+    )
     head = np.flatnonzero(np.diff(identity, axis=0, prepend=-1).any(axis=1))
     tail = np.append(head[1:], len(stretch))[: len(head)] - 1
     start_m = vertices_m[stops[stretch[head]]]

@@ -51,7 +51,9 @@ def read_cityjson(document: dict[str, Any]) -> SceneFile:
         semantics = geometry.get("semantics", {})
         nesting = _NESTING[geometry["type"]]
         for rings, meaning in _surfaces(geometry["boundaries"], semantics.get("values"), nesting):
-            kind = city_object["type"] if meaning is None else semantics["surfaces"][meaning]["type"]
+            kind = (
+                city_object["type"] if meaning is None else semantics["surfaces"][meaning]["type"]
+            )
             name = "FloorSurface" if kind == "GroundSurface" else kind
             file.add(name, triangulate([points[ring] for ring in rings]))
     return file

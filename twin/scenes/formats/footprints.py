@@ -115,7 +115,9 @@ def at_height(ring_m: FloatArray, z_m: float) -> FloatArray:
     return np.column_stack([ring_m, np.full(len(ring_m), z_m)])
 
 
-def upright_strips(start_m: FloatArray, end_m: FloatArray, low_m: float, high_m: float) -> FloatArray:
+def upright_strips(
+    start_m: FloatArray, end_m: FloatArray, low_m: float, high_m: float
+) -> FloatArray:
     """(2N, 3, 3) triangles of the vertical rectangles over (N, 2) segments."""
     a, b = at_height(start_m, low_m), at_height(end_m, low_m)
     c, d = at_height(end_m, high_m), at_height(start_m, high_m)

@@ -19,7 +19,7 @@ from twin.settings import MaterialSettings, validated
 from twin.units import FloatArray
 
 _MESH_READERS = {"ply": read_ply, "obj": read_obj}
-_MATERIAL_KEYS = {
+MATERIAL_KEYS = {
     "type": "itu",
     "thickness": "thickness_m",
     "relative_permittivity": "permittivity",
@@ -151,9 +151,9 @@ def _matrix(transform: Element | None) -> FloatArray:
 
 def _declared(bsdf: Element, name: str) -> MaterialSettings:
     values: dict[str, object] = {
-        _MATERIAL_KEYS[key]: value
+        MATERIAL_KEYS[key]: value
         for key, value in _properties(bsdf).items()
-        if key in _MATERIAL_KEYS
+        if key in MATERIAL_KEYS
     }
     if bsdf.get("type") == "radio-material":
         values = {"permittivity": 1.0, "conductivity_s_m": 0.0, **values}

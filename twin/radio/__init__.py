@@ -1,0 +1,1 @@
+"""Radio formulas that need no scene: rates, objectives, antennas and path loss."""

@@ -1,0 +1,62 @@
+"""Writing a scene as Mitsuba XML that stock Sionna loads."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from twin.files import write_bytes
+from twin.scenes.formats.mitsuba import MATERIAL_KEYS
+from twin.scenes.materials import Material, distinct_materials
+from twin.scenes.scene import Scene
+from twin.units import FloatArray
+
+_FAR_M = 10_000.0
+
+
+def meshes_dir(path: Path) -> Path:
+    """The folder beside the XML file that holds its meshes."""
+    return path.with_name(f"{path.stem}-meshes")
+
+
+def write_mitsuba(scene: Scene, materials: Sequence[Material], path: Path) -> FloatArray:
+    """Write one mesh for each distinct material, and return what was taken off all positions.
+
+    That is zero, unless the scene is so far from its origin that single precision would ruin it.
+    """
+    import trimesh
+
+    centre_m = np.round(scene.bounds_m.mean(axis=0))
+    origin_m = centre_m if np.abs(centre_m).max() > _FAR_M else np.zeros(3)
+    root = ElementTree.Element("scene", version="2.1.0")
+    root.append(
+        ElementTree.Comment(
+            f" The origin is at {origin_m.tolist()} m in the source's coordinates. "
+        )
+    )
+    distinct, kind = distinct_materials(materials)
+    for index, material in enumerate(distinct):
+        name = f"{material.itu or 'custom'}-{index}"
+        plugin = "itu-radio-material" if material.itu else "radio-material"
+        bsdf = ElementTree.SubElement(root, "bsdf", type=plugin, id=name)
+        for key, field in MATERIAL_KEYS.items():
+            if (value := getattr(material, field)) is not None:
+                ElementTree.SubElement(
+                    bsdf, "string" if field == "itu" else "float", name=key, value=str(value)
+                )
+        if not len(faces := scene.faces[kind[scene.face_material] == index]):
+            continue
+        mesh = trimesh.Trimesh(scene.vertices_m - origin_m, faces, process=False)
+        mesh.remove_unreferenced_vertices()
+        file = meshes_dir(path) / f"{name}.ply"
+        write_bytes(file, trimesh.exchange.ply.export_ply(mesh))
+        shape = ElementTree.SubElement(root, "shape", type="ply", id=f"mesh-{name}")
+        ElementTree.SubElement(
+            shape, "string", name="filename", value=file.relative_to(path.parent).as_posix()
+        )
+        ElementTree.SubElement(shape, "boolean", name="face_normals", value="true")
+        ElementTree.SubElement(shape, "ref", id=name, name="bsdf")
+    ElementTree.indent(root)
+    write_bytes(path, ElementTree.tostring(root, "utf-8"))
+    return origin_m
