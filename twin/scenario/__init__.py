@@ -1,0 +1,1 @@
+"""Settings resolved against a scene: the candidates and the users."""

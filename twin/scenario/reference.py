@@ -1,0 +1,75 @@
+"""The settings described from their declarations: the reference page, and a commented scenario."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import tomlkit
+from pydantic import BaseModel
+
+from twin.settings import MaterialSettings, Section, Settings
+
+
+def _sections() -> Iterator[tuple[str, type[BaseModel]]]:
+    yield "", Settings
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            yield name, field.annotation
+
+
+def _toml(value: Any) -> str:
+    return tomlkit.item(value).as_string()
+
+
+def _rows(model: type[BaseModel]) -> Iterator[tuple[str, str]]:
+    return (
+        (name, field.description) for name, field in model.model_fields.items() if field.description
+    )
+
+
+def settings_markdown(defaults: Settings) -> str:
+    """A table for each section."""
+    values, lines = defaults.model_dump(mode="json"), []
+    for section, model in [*_sections(), ("materials.NAME", MaterialSettings)]:
+        title = f"`[{section}]`" if section else "Top level"
+        lines += [f"## {title}", "", "| Setting | Default | Meaning |", "|---|---|---|"]
+        for name, description in _rows(model):
+            value = (values.get(section, {}) if section else values).get(name)
+            lines.append(
+                f"| `{name}` | {'' if value is None else f'`{_toml(value)}`'} | {description} |"
+            )
+        lines.append("")
+    return "\n".join(lines)
+
+
+def commented_scenario(settings: Settings, materials: dict[str, str]) -> str:
+    """TOML with what was set, and every other setting as a comment that holds its default."""
+    values, given = (
+        settings.model_dump(mode="json"),
+        settings.model_dump(mode="json", exclude_unset=True),
+    )
+    lines = ["# A scenario for twin run. Remove the # in front of a setting to change it.", ""]
+    for section, model in _sections():
+        if section in ("dqn", "ddpg"):
+            continue
+        lines += [f"[{section}]"] if section else []
+        own, chosen = (values[section], given.get(section, {})) if section else (values, given)
+        for name, description in _rows(model):
+            value = "" if own[name] is None else _toml(own[name])
+            lines.append(
+                f"{'' if name in chosen and value else '# '}{name} = {value}  # {description}"
+            )
+        lines.append("")
+    lines += [
+        "[materials]",
+        '# "name" = { permittivity = 5.2, conductivity_s_m = 0.6, thickness_m = 0.2 }',
+    ]
+    for name, entry in given.get("materials", {}).items():
+        lines.append(
+            f"{_toml(name)} = {{ {', '.join(f'{k} = {_toml(v)}' for k, v in entry.items() if v is not None)} }}"
+        )
+    lines += [
+        f"# {_toml(name)} = {_toml(itu)}"
+        for name, itu in materials.items()
+        if name not in settings.materials
+    ]
+    return "\n".join(lines) + "\n"
