@@ -31,6 +31,7 @@ class Beams:
     low: mi.Float  # the window's elevations
     high: mi.Float
     front: mi.Vector4f  # the last mirror: the beam is where (x, y, z) · point ≥ w
+    creases: list[mi.Vector4f]  # likewise, where the latest mirrors are met in the right order
     weight: mi.Float  # about the most power that the surfaces so far let through
     site: mi.UInt
     bounces: mi.UInt  # reflections so far
@@ -71,6 +72,7 @@ def site_beams(sites: mi.Vector3f, max_depth: int) -> Beams:
         low=mi.Float(-dr.pi / 2),
         high=mi.Float(dr.pi / 2),
         front=mi.Vector4f(0),
+        creases=[mi.Vector4f(0)] * 2,
         weight=mi.Float(1),
         site=dr.arange(mi.UInt, dr.width(sites)),
         bounces=mi.UInt(0),
@@ -118,9 +120,17 @@ def reflect(world: World, beams: Beams, plane: mi.UInt, behind: mi.Bool, weight:
     low = dr.atan2(bottom, beams.rho + dr.select(bottom < 0, nearest, farthest))
 
     normal, offset = world.plane(plane)
+    front = mi.Vector4f(*normal, offset) * dr.select(behind, mi.Float(-1), mi.Float(1))
+    origin = mirror_point(beams.origin, normal, offset)
+    # A path meets this mirror in front of the one before. Seen from a site's image, that holds on
+    # one side of the plane through the line where the two cross.
+    crease = front * ahead_of(beams.front, origin) - beams.front * ahead_of(front, origin)
+    crease = dr.select(beams.rho > 0, 0, crease / (dr.norm(crease.xyz) + 1e-3))
+    older = beams.creases[0]
+    slope = 2 * dr.dot(older.xyz, normal)
     return replace(
         beams,
-        origin=mirror_point(beams.origin, normal, offset),
+        origin=origin,
         x=mirror_direction(beams.x, normal),
         y=mirror_direction(beams.y, normal),
         axis=mirror_direction(beams.axis, normal),
@@ -128,11 +138,17 @@ def reflect(world: World, beams: Beams, plane: mi.UInt, behind: mi.Bool, weight:
         half_width=half_width,
         low=dr.maximum(beams.low, low - _MARGIN_RAD),
         high=dr.minimum(beams.high, high + _MARGIN_RAD),
-        front=mi.Vector4f(*normal, offset) * dr.select(behind, mi.Float(-1), mi.Float(1)),
+        front=front,
+        creases=[crease, older - slope * mi.Vector4f(*normal, offset)],
         weight=weight,
         bounces=beams.bounces + 1,
         mirrors=pushed(beams.mirrors, plane, True),
     )
+
+
+def ahead_of(plane: mi.Vector4f, point: mi.Vector3f) -> mi.Float:
+    """How far a point is on the inner side of one of a beam's planes."""
+    return dr.dot(plane.xyz, point) - plane.w
 
 
 def _cross(a: mi.Vector2f, b: mi.Vector2f) -> mi.Float:

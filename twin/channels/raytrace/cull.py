@@ -8,7 +8,7 @@ import mitsuba as mi
 import numpy as np
 
 from twin.channels.raytrace.arrays import floats, opaque_uint, take
-from twin.channels.raytrace.beams import Beams
+from twin.channels.raytrace.beams import Beams, ahead_of
 from twin.channels.raytrace.world import World
 from twin.units import FloatArray, IntArray
 
@@ -20,7 +20,9 @@ _CURVE_BITS = 10
 def compact_order(points_m: FloatArray) -> IntArray:
     """An order along a Hilbert curve, in which consecutive receivers are neighbours."""
     offset = points_m[:, :2] - [points_m[:, 0].min(), points_m[:, 1].min()]
-    x, y = (offset.T * ((2**_CURVE_BITS - 1) / max(offset.max(), 1e-9))).astype(np.uint16, order="C")
+    x, y = (offset.T * ((2**_CURVE_BITS - 1) / max(offset.max(), 1e-9))).astype(
+        np.uint16, order="C"
+    )
     key = np.zeros(len(x), dtype=np.uint32)
     for bit in reversed(range(_CURVE_BITS)):
         right, top = (x >> bit) & 1, (y >> bit) & 1
@@ -129,10 +131,12 @@ def _test_children(
         x, y, z = dr.dot(offset, ahead), dr.dot(offset, aside), dr.dot(offset, beam.axis)
         rho = dr.sqrt(x * x + y * y)
         run = rho + beam.rho
-        inside = (dr.abs(y) * cos_half - x * sin_half <= radius) & (
-            dr.dot(centre, beam.front.xyz) - beam.front.w >= -radius
+        inside = dr.abs(y) * cos_half - x * sin_half <= radius
+        for plane in [beam.front] if diffracted else [beam.front, *beam.creases]:
+            inside &= ahead_of(plane, centre) >= -radius
+        inside &= (z * cos_high - run * sin_high <= radius) & (
+            run * sin_low - z * cos_low <= radius
         )
-        inside &= (z * cos_high - run * sin_high <= radius) & (run * sin_low - z * cos_low <= radius)
 
         length = dr.maximum(dr.sqrt(run * run + z * z) - radius, 0)
         loss = length

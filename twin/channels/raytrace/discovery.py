@@ -111,7 +111,9 @@ class _Sequences:
         """For each cell, its sequences with a single ray, the weak ones counting for less."""
         total = dr.opaque(mi.UInt, 0, cell_count)
         amplitude = dr.sqrt(dr.reinterpret_array(mi.Float, self.weight))
-        dr.scatter_add(total, mi.UInt(1024 * amplitude), self.cell, self.rays == 1, dr.ReduceMode.Direct)
+        dr.scatter_add(
+            total, mi.UInt(1024 * amplitude), self.cell, self.rays == 1, dr.ReduceMode.Direct
+        )
         return mi.Float(total) / 1024
 
 

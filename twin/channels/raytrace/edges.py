@@ -7,7 +7,7 @@ import mitsuba as mi
 import numpy as np
 
 from twin.channels.raytrace.arrays import NONE, floats, stored, take, uints
-from twin.channels.raytrace.beams import Beams
+from twin.channels.raytrace.beams import Beams, ahead_of
 from twin.channels.raytrace.march import march, off_edge, start_walk
 from twin.channels.raytrace.world import WedgeTable, World
 from twin.scenes.grouping import spread
@@ -41,7 +41,9 @@ def lit_wedges(world: World, beams: Beams, parent: np.ndarray, plane: np.ndarray
         return None
     lane = uints(pair)
     position = take(start, lane) + take(step, lane) * floats(rank + 0.5)
-    weight, spent = _illuminate(world, take(beams, take(beam_index, lane)), take(row, lane), position)
+    weight, spent = _illuminate(
+        world, take(beams, take(beam_index, lane)), take(row, lane), position
+    )
 
     lit = np.flatnonzero(weight > 0)
     if not len(lit):
@@ -50,10 +52,13 @@ def lit_wedges(world: World, beams: Beams, parent: np.ndarray, plane: np.ndarray
     last = np.append(first[1:], len(lit)) - 1
     kept = uints(pair[lit[first]])
     # The lit stretch reaches as far as the first dark point on either side.
-    low, high = (take(start, kept) + take(step, kept) * floats(bound) for bound in (
-        np.maximum(rank[lit[first]] - 0.5, 0),
-        np.minimum(rank[lit[last]] + 1.5, points.numpy()[pair[lit[first]]]),
-    ))
+    low, high = (
+        take(start, kept) + take(step, kept) * floats(bound)
+        for bound in (
+            np.maximum(rank[lit[first]] - 0.5, 0),
+            np.minimum(rank[lit[last]] + 1.5, points.numpy()[pair[lit[first]]]),
+        )
+    )
     emitters = _emitters(world, take(beams, take(beam_index, kept)), take(row, kept), low, high)
     emitters.weight = floats(np.maximum.reduceat(weight[lit], first))
     emitters.spent = uints(np.minimum.reduceat(spent[lit], first) + 1)
@@ -83,11 +88,14 @@ def _within_window(beam: Beams, wedge: WedgeTable) -> tuple[mi.Float, mi.Float]:
     def keep_negative(at_start: mi.Float, at_end: mi.Float) -> None:
         nonlocal start, stop
         crossing = wedge.length * at_start / (at_start - at_end)
-        start = dr.select(at_start > 0, dr.select(at_end > 0, dr.inf, dr.maximum(start, crossing)), start)
+        start = dr.select(
+            at_start > 0, dr.select(at_end > 0, dr.inf, dr.maximum(start, crossing)), start
+        )
         stop = dr.select((at_end > 0) & (at_start <= 0), dr.minimum(stop, crossing), stop)
 
     ends = wedge.start, wedge.start + wedge.length * wedge.axis
-    keep_negative(*(beam.front.w - dr.dot(beam.front.xyz, end) - 1e-3 for end in ends))
+    for plane in (beam.front, *beam.creases):
+        keep_negative(*(-ahead_of(plane, end) - 1e-3 for end in ends))
     (a, a_z), (b, b_z) = map(beam.cylindrical, ends)
     for sign in (1, -1):
         sine, cosine = dr.sincos(beam.azimuth + sign * beam.half_width)
@@ -136,6 +144,7 @@ def _emitters(world: World, beam: Beams, row: mi.UInt, low: mi.Float, high: mi.F
         low=dr.atan2(low - foot, rho),
         high=dr.atan2(high - foot, rho),
         front=mi.Vector4f(0),
+        creases=[mi.Vector4f(0)] * len(beam.creases),
         mirrors=[mi.UInt(NONE)] * len(beam.mirrors),
         wedge=row,
         incidence=incidence,

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import drjit as dr
 import mitsuba as mi
+import numpy as np
 import sionna.rt as rt
 
-from twin.channels.raytrace.arrays import NONE, take
+from twin.channels.raytrace.arrays import NONE, floats, take
 from twin.channels.raytrace.march import DIFFRACTION, Traced
 from twin.channels.raytrace.world import WedgeTable, World, mirror_direction
+from twin.radio.antenna import Antenna
+from twin.units import from_db
 
 Pattern = Callable[[mi.Float, mi.Float], mi.Complex2f]  # field over zenith angle and azimuth
 
@@ -42,6 +45,28 @@ def _vertical(k: mi.Vector3f) -> mi.Vector3f:
     level = dr.sqrt(k.x * k.x + k.y * k.y)
     theta_hat = mi.Vector3f(k.x * k.z / level, k.y * k.z / level, -level)
     return dr.select(level > 1e-6, theta_hat, mi.Vector3f(1, 0, 0))
+
+
+def element_pattern(antenna: Antenna) -> Pattern | None:
+    """Sionna's pattern of that name, or a lookup in a file's; None for an isotropic element."""
+    if not antenna.is_directional:
+        return None
+    if antenna.cuts_dbi is None:
+        return getattr(rt.antenna_pattern, f"v_{antenna.pattern}_pattern")
+    rows, columns = antenna.table_db.shape
+    table = floats(np.sqrt(from_db(antenna.table_db)))
+
+    def pattern(theta: mi.Float, phi: mi.Float) -> mi.Complex2f:
+        down = dr.clip(dr.rad2deg(theta), 0, rows - 1.001)
+        left = dr.clip(dr.rad2deg(phi) + 180, 0, columns - 1.001)
+        first = mi.UInt(down) * columns + mi.UInt(left)
+        upper, lower = (
+            dr.lerp(take(table, row), take(table, row + 1), left - dr.floor(left))
+            for row in (first, first + columns)
+        )
+        return mi.Complex2f(dr.lerp(upper, lower, down - dr.floor(down)), 0)
+
+    return pattern
 
 
 def radiate(k: mi.Vector3f, pattern: Pattern | None, orientation: mi.Vector3f) -> Wave:

@@ -1,25 +1,19 @@
 """Sionna's stock PathSolver, one link a call: with more receivers in a call it loses paths."""
 
-from collections.abc import Iterator
-
 import mitsuba as mi
 import numpy as np
 import sionna.rt as rt
 
-from twin.channels.raytrace.field import Pattern
-from twin.channels.raytrace.world import World
+from twin.channels.raytrace.solver import BatchedSolver
 from twin.progress import progress
 from twin.units import SPEED_OF_LIGHT_M_S, FloatArray
 
 
-def reference_paths(
-    world: World,
-    pattern: Pattern | None,
-    tx_m: FloatArray,
-    orientation: FloatArray,
-    rx_m: FloatArray,
-) -> Iterator[tuple[int, int, FloatArray, FloatArray]]:
-    """For each link: the site, the receiver, and the gain and length of each of its paths."""
+def reference_gain(
+    batched: BatchedSolver, tx_m: FloatArray, orientation: FloatArray, rx_m: FloatArray
+) -> FloatArray:
+    """(T, R) sums of path gains, with the scene, antenna and air that `batched` has."""
+    world, pattern, gain = batched.world, batched.pattern, np.empty((len(tx_m), len(rx_m)))
     scene, settings = world.sionna, world.settings
     scene.rx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
     scene.tx_array = scene.rx_array
@@ -45,5 +39,7 @@ def reference_paths(
                 edge_diffraction=settings.edge_diffraction,
             )
             real, imag = (part.numpy().astype(float).ravel() for part in paths.a)
-            yield t, r, real**2 + imag**2, paths.tau.numpy().ravel() * SPEED_OF_LIGHT_M_S
+            length_m = paths.tau.numpy().ravel() * SPEED_OF_LIGHT_M_S
+            gain[t, r] = np.sum((real**2 + imag**2) * np.exp(-batched.absorption_per_m * length_m))
             advance(1)
+    return gain

@@ -10,7 +10,7 @@ import sionna.rt as rt
 
 from twin.channels.raytrace.arrays import floats, opaque, take, uints, vectors
 from twin.scenes.grouping import spread
-from twin.scenes.materials import Material, at_frequency
+from twin.scenes.materials import Material, at_frequency, distinct_materials
 from twin.scenes.planes import find_planes
 from twin.scenes.scene import Scene
 from twin.scenes.wedges import find_wedges
@@ -60,10 +60,10 @@ class World:
         self.wavelength_m = SPEED_OF_LIGHT_M_S / frequency_hz
         self.wavelength = opaque(self.wavelength_m)
 
-        materials = [at_frequency(material, frequency_hz) for material in scene.materials]
-        distinct = list({material.physics: material for material in materials}.values())
-        kinds = [material.physics for material in distinct]
-        kind = np.array([kinds.index(m.physics) for m in materials])[scene.face_material]
+        distinct, kinds = distinct_materials(
+            [at_frequency(m, frequency_hz) for m in scene.materials]
+        )
+        kind = kinds[scene.face_material]
         order = np.argsort(kind, kind="stable")
         self._vertices_m = scene.vertices_m - self.origin_m
         self._faces, self._kind = scene.faces[order], kind[order]
@@ -71,7 +71,9 @@ class World:
         self._meshes = {int(k): self._mesh(k) for k in np.unique(kind)}
         shapes = {mesh.id(): mesh for mesh in self._meshes.values()}
         # Without the robust mode, a ray can slip between two triangles of one wall.
-        robust = {"embree_use_robust_intersections": True} if "llvm" in mi.variant() else {}
+        # With it, PathSolver takes the face beside an edge for an obstacle and loses paths.
+        watertight = "llvm" in mi.variant() and settings.solver == "batched"
+        robust = {"embree_use_robust_intersections": True} if watertight else {}
         self.sionna = rt.Scene(mi.load_dict({"type": "scene", **robust, **shapes}, optimize=False))
         self.sionna.frequency = frequency_hz
         self._tabulate_surfaces()

@@ -1,0 +1,1 @@
+"""Channels: from pairs of points to mean power gains."""
