@@ -1,0 +1,1 @@
+"""Agents: learners, baselines and solvers, which all place stations on one `Problem`."""

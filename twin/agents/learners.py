@@ -1,0 +1,160 @@
+"""DQN over the candidates and one DDPG for each partition, placing one station after another."""
+
+import multiprocessing
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import loky
+import numpy as np
+
+from twin.agents.problem import Answer, Problem
+from twin.progress import progress
+from twin.settings import LearnerSettings
+from twin.units import FloatArray
+
+if TYPE_CHECKING:
+    from twin.agents.env import PlacementEnv
+
+_STEPS_AN_ACTION = 20
+_MAX_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What one network has learnt."""
+
+    site: float  # its deterministic answer
+    reward: float  # of that answer, averaged over the evaluation episodes
+    visited: float  # the best site met in training
+    visited_reward: float
+    curve: FloatArray
+    steps: int
+    seconds: float
+
+
+def training_steps(settings: LearnerSettings, actions: int) -> int:
+    """Tuned agents take enough steps to try every action."""
+    return max(settings.steps, _STEPS_AN_ACTION * actions) if settings.tuned else settings.steps
+
+
+def turns(sites: int) -> list[int]:
+    """Which station moves in each turn: all are placed, then all but the last are placed again."""
+    return [*range(sites), *range(sites - 1)]
+
+
+def _call(module: str, name: str, *arguments: Any) -> Any:
+    return getattr(import_module(module), name)(*arguments)
+
+
+def submit(module: str, name: str, *arguments: Any) -> Future:
+    """Call a function that needs torch in a worker process.
+
+    That uses the other cores, and keeps stable-baselines3's global seeding out of the caller's.
+    """
+    if multiprocessing.current_process().daemon:  # a cluster's worker may have no children
+        future: Future = Future()
+        future.set_result(_call(module, name, *arguments))
+        return future
+    return _pool().submit(_call, module, name, *arguments)
+
+
+def _pool() -> Any:
+    return loky.get_reusable_executor(_workers(), timeout=60, env={"OMP_NUM_THREADS": "1"})
+
+
+def _workers() -> int:
+    return min(loky.cpu_count(), _MAX_WORKERS)
+
+
+def stop_workers() -> None:
+    """End all training at once, as after Ctrl-C."""
+    if not multiprocessing.current_process().daemon:
+        _pool().shutdown(wait=False, kill_workers=True)
+
+
+def warm_up() -> None:
+    """Have the workers import torch while this process does something else."""
+    for _ in range(_workers()):
+        submit("twin.agents.training", "ready")
+
+
+def dqn(problem: Problem, rng: np.random.Generator) -> Answer:
+    """Algorithm 1 of Shalma et al."""
+    return _learn("dqn", problem, problem.scenario.settings.dqn, [None], rng)
+
+
+def ddpg(problem: Problem, rng: np.random.Generator) -> Answer:
+    """Algorithm 2 of Shalma et al. The partition whose policy earns most gives the answer."""
+    partitions = range(len(problem.scenario.candidates.partitions))
+    return _learn("ddpg", problem, problem.scenario.settings.ddpg, [*partitions], rng)
+
+
+def _learn(
+    name: str,
+    problem: Problem,
+    settings: LearnerSettings,
+    partitions: list[int | None],
+    rng: np.random.Generator,
+) -> Answer:
+    sites: dict[int, float] = {}
+    curves, everything = {}, []
+    with progress(name.upper(), len(turns(problem.sites)) * len(partitions)) as advance:
+        for turn, station in enumerate(turns(problem.sites)):
+            placed = [round(site) for other, site in sites.items() if other != station]
+            trained = _train_all(
+                name, _environments(problem, settings, partitions, placed), settings, rng, advance
+            )
+            sites[station] = max(trained.values(), key=lambda one: one.reward).site
+            everything += trained.values()
+            for partition, one in trained.items():
+                label = [f"turn {turn + 1}"] * (problem.sites > 1)
+                label += [] if partition is None else [f"partition {partition + 1}"]
+                curves[", ".join(label)] = one.curve
+    visited = max(trained.values(), key=lambda one: one.visited_reward).visited
+    details = {
+        "steps": sum(one.steps for one in everything),
+        "evaluation_reward": max(one.reward for one in trained.values()),
+    }
+    method = f"{'tuned' if settings.tuned else 'stock'} {name.upper()}, deterministic policy"
+    best_visited = [*(sites | {station: visited}).values()]
+    seconds = sum(one.seconds for one in everything)
+    return Answer([*sites.values()], method, best_visited, curves, details, seconds)
+
+
+def _environments(
+    problem: Problem, settings: LearnerSettings, partitions: list[int | None], placed: list[int]
+) -> dict[int | None, "PlacementEnv"]:
+    """One for each partition that has room for another station."""
+    from twin.agents.env import PlacementEnv
+
+    scores, tuned = problem.scores_adding(placed), settings.tuned
+    environments = {
+        partition: PlacementEnv(
+            problem, partition, placed, settings.episode_steps, tuned, not tuned, scores
+        )
+        for partition in partitions
+    }
+    return {partition: env for partition, env in environments.items() if len(env.allowed)}
+
+
+def _train_all(
+    name: str,
+    environments: dict[int | None, "PlacementEnv"],
+    settings: LearnerSettings,
+    rng: np.random.Generator,
+    advance: Callable[[int], object],
+) -> dict[int | None, Trained]:
+    futures = {
+        partition: submit(
+            "twin.agents.training", "train", name, env, settings, int(rng.integers(2**31 - 1024))
+        )
+        for partition, env in environments.items()
+    }
+    trained = {}
+    for partition, future in futures.items():
+        trained[partition] = future.result()
+        advance(1)
+    return trained
