@@ -1,0 +1,1 @@
+"""Whole jobs, from settings to saved results: run, validate, calibrate, inspect and sweep."""

@@ -1,0 +1,140 @@
+"""How a recommendation holds when the assumptions behind it are off."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from twin.agents.problem import Problem
+from twin.channels.contract import station_gain
+from twin.channels.raytrace.channel import RaytraceChannel
+from twin.errors import InputError
+from twin.scenario.scenario import Stations
+from twin.scenario.users import Users
+from twin.scenes.probe import is_upright
+from twin.study.result import Robustness, Trial
+from twin.study.scoring import Judge
+from twin.units import FloatArray, from_db
+
+_ALTERNATIVES, _DISTINCT_M = 3, 10.0
+_DROPS, _DROP_STREAM = 20, 2
+_MOUNTING_ERROR_M = 0.5
+_BODY_LOSS_DB = 20.0
+_WALL_MATERIALS = ("concrete", "brick", "marble")
+
+
+def alternatives(problem: Problem, plan: Sequence[float]) -> list[list[float]]:
+    """The best plans that move one station at least 10 m from every site proposed so far."""
+    positions_m = problem.scenario.candidates.stations.positions_m
+    indices = [round(site) for site in plan]
+    scores = np.array(
+        [problem.scores_adding(indices[:i] + indices[i + 1 :]) for i in range(len(plan))]
+    )
+    found, proposed = [], indices
+    for _ in range(_ALTERNATIVES):
+        distances_m = np.linalg.norm(positions_m[:, None] - positions_m[proposed], axis=2)
+        scores[:, distances_m.min(axis=1) < _DISTINCT_M] = -np.inf
+        if not np.isfinite(scores).any():
+            break
+        station, candidate = divmod(int(scores.argmax()), len(problem))
+        found.append([*plan[:station], candidate, *plan[station + 1 :]])
+        proposed = [candidate]
+    return found
+
+
+def assess(judge: Judge, plan: Sequence[float]) -> Robustness:
+    """Score the plan and its alternatives under each change."""
+    others = alternatives(judge.problem, plan)
+    by_plan = [dict(_trials(judge, sites)) for sites in (plan, *others)]
+    trials = [
+        Trial(change=change, scores=[one[change] for one in by_plan]) for change in by_plan[0]
+    ]
+    return Robustness(alternatives=[judge.judge(sites) for sites in others], trials=trials)
+
+
+def _trials(judge: Judge, plan: Sequence[float]) -> Iterator[tuple[str, float]]:
+    study, problem, users_m = judge.study, judge.problem, judge.users.positions_m
+    scenario, channel = study.scenario, study.channel
+    stations = judge.stations(plan) + scenario.fixed
+    gain = np.vstack([judge.gain(plan), problem.fixed_gain])
+
+    def score(gain: FloatArray, users: Users = judge.users) -> float:
+        changed = replace(problem, fixed_gain=gain[len(plan) :], objective=study.objective(users))
+        return float(changed.score_snr(changed.to_snr(gain[: len(plan)])))
+
+    yield "as planned", score(gain)
+
+    kind, by_drop = _other_drops(judge, stations, gain)
+    scores = [score(*drop) for drop in by_drop]
+    yield f"{_DROPS} {kind}: median", float(np.median(scores))
+    yield f"{_DROPS} {kind}: worst", min(scores)
+
+    moved = [
+        score(np.vstack([station_gain(channel, s, users_m), problem.fixed_gain]))
+        for s in _misplaced(judge, plan)
+    ]
+    yield f"mounted ±{_MOUNTING_ERROR_M:g} m off: worst", min(moved)
+
+    strongest = gain
+    if isinstance(channel, RaytraceChannel):
+        strongest = channel.paths(stations.positions_m, users_m, stations.aim_deg).strongest(
+            gain.shape
+        )
+        for itu, other in _with_other_walls(channel):
+            yield f"walls of {itu}", score(station_gain(other, stations, users_m))
+    # A person stands in each user's strongest path. Other stations' paths are left as they are.
+    is_server = np.arange(len(gain))[:, None] == gain.argmax(axis=0)
+    lost = np.minimum(strongest, gain) * is_server * (1 - from_db(-_BODY_LOSS_DB))
+    yield f"strongest path blocked ({_BODY_LOSS_DB:g} dB)", score(gain - lost)
+
+
+def _other_drops(
+    judge: Judge, stations: Stations, gain: FloatArray
+) -> tuple[str, list[tuple[FloatArray, Users]]]:
+    """Fresh drops, or for users from a file, resamples of them."""
+    scenario, users, kind = judge.study.scenario, judge.users, "resamples of the users"
+    count = users.weights.shape[1]
+    if scenario.settings.users.file:
+        drops = np.random.default_rng(scenario.settings.seed).integers(count, size=(_DROPS, count))
+    else:
+        users, kind = scenario.draw(_DROP_STREAM, _DROPS), "other user drops"
+        drops = np.arange(_DROPS * count).reshape(_DROPS, count)
+        gain = station_gain(judge.study.channel, stations, users.positions_m)
+    weights = users.weights.ravel()
+    return kind, [
+        (gain[:, drop], Users(users.positions_m[drop], weights[None, drop])) for drop in drops
+    ]
+
+
+def _misplaced(judge: Judge, plan: Sequence[float]) -> Iterator[Stations]:
+    """The stations shifted along and up their walls, each as far as nothing is in its way."""
+    scenario, stations = judge.study.scenario, judge.stations(plan)
+    normals = scenario.candidates.normals[[int(site) for site in plan]]
+    for along, up in ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)):
+        shift = np.column_stack([along * normals[:, ::-1] * [-1, 1], np.full(len(plan), up)])
+        size = np.hypot(along, up)
+        room_m = scenario.scene.probe.cast(stations.positions_m, shift / size)[0] - 0.05
+        shift *= np.clip(room_m / size, 0, _MOUNTING_ERROR_M)[:, None]
+        yield Stations(stations.positions_m + shift, stations.aim_deg)
+
+
+def _with_other_walls(channel: RaytraceChannel) -> Iterator[tuple[str, RaytraceChannel]]:
+    """The channel with all masonry of one kind, for each kind that is defined at its frequency."""
+    scene = channel.scene
+    upright = set(scene.face_material[is_upright(scene.triangles_m)].tolist())
+    for itu in _WALL_MATERIALS:
+        materials = tuple(
+            replace(material, itu=itu)
+            if index in upright and material.itu in _WALL_MATERIALS
+            else material
+            for index, material in enumerate(scene.materials)
+        )
+        if materials != scene.materials:
+            with suppress(InputError):
+                yield (
+                    itu,
+                    RaytraceChannel(
+                        replace(scene, materials=materials), channel.settings, channel.antenna
+                    ),
+                )
