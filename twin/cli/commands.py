@@ -1,0 +1,223 @@
+"""The commands."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import twin
+from twin.cli import options as o
+
+app = typer.Typer(
+    help="Where on this building should the mmWave base stations go?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _arguments(given: dict[str, Any], kind: str) -> dict[str, Any]:
+    """A command's flags as the arguments of the function with its name."""
+    from twin.scenario.configure import parse_assignment
+    from twin.study.folder import next_free
+
+    arguments = {name: value for name, value in given.items() if value is not None}
+    assignments = dict(map(parse_assignment, arguments.pop("set_", ())))
+    if "agent" in arguments:
+        arguments["agents"] = ",".join(arguments.pop("agent"))
+    arguments.setdefault("out", next_free(kind))
+    return arguments | assignments
+
+
+@app.command()
+def run(
+    scenario: o.Scenario = "guc",
+    channel: o.Channel = None,
+    scene: o.Scene = None,
+    units: o.Units = None,
+    up: o.Up = None,
+    users: o.Users = None,
+    area: o.Area = None,
+    agent: o.Agent = None,
+    objective: o.Objective = None,
+    sites: o.Sites = None,
+    interference: o.Interference = None,
+    target_percent: o.TargetPercent = None,
+    threshold_mbps: o.ThresholdMbps = None,
+    robustness: o.Robustness = None,
+    fading: o.Fading = None,
+    calibration: o.Calibration = None,
+    seed: o.Seed = None,
+    set_: o.Set = None,
+    out: o.Out = None,
+    overwrite: o.Overwrite = False,
+    render: o.Render = True,
+    cache: o.Cache = True,
+    cluster: o.Cluster = None,
+) -> None:
+    """Place stations, and say how near to optimal each answer is."""
+    result = twin.run(**_arguments(locals(), "run"))
+    from twin.cli import output
+
+    output.show_result(result)
+
+
+@app.command()
+def view(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Results, shown side by side.")
+    ],
+    agent: o.Shown = None,
+    quantity: Annotated[str, typer.Option(help="rate, snr, gain, sinr or server.")] = "rate",
+    layer: Annotated[
+        str, typer.Option(help='ground, facades, or a mapped height such as "5.5 m".')
+    ] = "ground",
+    user: Annotated[int | None, typer.Option(help="Whose strongest paths to draw, from 1.")] = None,
+    screenshot: Annotated[
+        Path | None, typer.Option(help="Write this PNG and open no window.")
+    ] = None,
+) -> None:
+    """Show saved results in a 3D window."""
+    twin.view(
+        *folders, agent=agent, quantity=quantity, layer=layer, user=user, screenshot=screenshot
+    )
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A result.")],
+    formats: Annotated[
+        str | None,
+        typer.Option("--format", help="Any of csv,vtk,gltf,geojson,geotiff. Unset: all that suit."),
+    ] = None,
+    agent: o.Shown = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Unset: export/ in the result.")
+    ] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Write a result for spreadsheets, ParaView, 3D viewers and GIS."""
+    print(f"Saved in {twin.export(folder, formats, out=out, agent=agent, overwrite=overwrite)}")
+
+
+@app.command()
+def inspect(
+    source: Annotated[
+        str, typer.Argument(metavar="FILE", help="A scene file, a preset or a scenario.")
+    ],
+    units: o.Units = None,
+    up: o.Up = None,
+    area: o.Area = None,
+    set_: o.Set = None,
+    write_scenario: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="Write a commented scenario.")
+    ] = None,
+    export_xml: Annotated[
+        Path | None, typer.Option(metavar="FILE.xml", help="Write the scene for stock Sionna.")
+    ] = None,
+    out: o.Out = None,
+    overwrite: o.Overwrite = False,
+    render: o.Render = True,
+) -> None:
+    """Say what a scene file holds and how it was read, and draw it."""
+    arguments = _arguments(locals(), "inspect")
+    arguments["out"] = arguments["out"] if arguments.pop("render") else None
+    from twin.cli import output
+
+    output.show_inspection(twin.inspect(**arguments), arguments["out"])
+
+
+@app.command()
+def validate(
+    scenario: o.Scenario = "guc",
+    model: Annotated[str, typer.Option(help="The channel under test.")] = "analytic",
+    reference: Annotated[str, typer.Option(help="The channel taken as true.")] = "raytrace",
+    scene: o.Scene = None,
+    units: o.Units = None,
+    up: o.Up = None,
+    users: o.Users = None,
+    area: o.Area = None,
+    objective: o.Objective = None,
+    fading: o.Fading = None,
+    calibration: o.Calibration = None,
+    seed: o.Seed = None,
+    set_: o.Set = None,
+    out: o.Out = None,
+    overwrite: o.Overwrite = False,
+    render: o.Render = True,
+    cache: o.Cache = True,
+    cluster: o.Cluster = None,
+) -> None:
+    """Say what trusting the analytic model costs on this building."""
+    arguments = _arguments(locals(), "validate")
+    from twin.cli import output
+
+    output.show_validation(twin.validate(**arguments), arguments["out"])
+
+
+@app.command()
+def calibrate(
+    scenario: o.Scenario = "guc",
+    measurements: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="RSRP, received power or path loss.")
+    ] = None,
+    transmitters: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The sites that were measured.")
+    ] = None,
+    scene: o.Scene = None,
+    units: o.Units = None,
+    up: o.Up = None,
+    users: o.Users = None,
+    area: o.Area = None,
+    objective: o.Objective = None,
+    seed: o.Seed = None,
+    set_: o.Set = None,
+    out: o.Out = None,
+    overwrite: o.Overwrite = False,
+    render: o.Render = True,
+    cache: o.Cache = True,
+    cluster: o.Cluster = None,
+) -> None:
+    """Fit models to ray tracing or to measurements, and rank them on held-out data."""
+    arguments = _arguments(locals(), "calibrate")
+    from twin.cli import output
+
+    output.show_calibration(twin.calibrate(**arguments), arguments["out"])
+
+
+@app.command()
+def sweep(
+    study: Annotated[str, typer.Argument(help="A TOML file, or paper for the shipped example.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to save or resume. Unset: results/sweep-NAME."),
+    ] = None,
+    cache: o.Cache = True,
+    cluster: o.Cluster = None,
+) -> None:
+    """Run every combination of scenarios, channels, agents, seeds or any setting."""
+    from twin.cli import output
+
+    out = out or Path("results", f"sweep-{Path(study).stem}")
+    output.show_sweep(twin.sweep(study, out, cluster=cluster, cache=cache), out)
+
+
+@app.command()
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Remove every cached table.")] = False,
+) -> None:
+    """List or clear the cached gain tables."""
+    from twin.cli import output
+
+    output.show_cache(twin.cache(clear))
+
+
+@app.command()
+def doctor(
+    fix: Annotated[bool, typer.Option("--fix", help="Fetch LLVM now if it is needed.")] = False,
+) -> None:
+    """Say what this machine can do, and how to mend what it cannot."""
+    from twin.cli import output
+
+    output.show_findings(twin.doctor(fix))

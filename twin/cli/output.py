@@ -1,0 +1,143 @@
+"""What the commands print."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import rich.box
+import rich.console
+import rich.table
+
+from twin.study.result import Result
+from twin.table import cache
+from twin.viz import words
+
+if TYPE_CHECKING:
+    from twin.calibration.validation import Validation
+    from twin.checkup import Finding
+    from twin.radio.fitted import Calibration
+    from twin.study.inspection import Inspection
+    from twin.study.sweep import Sweep
+
+_WALLS_LISTED = 12
+
+
+def _show(*parts: words.Table | Iterable[str] | None) -> None:
+    """Tables and paragraphs. Text is never read as markup, and a table is never cut to fit."""
+    console = rich.console.Console(markup=False, highlight=False, emoji=False, width=1000)
+    for part in parts:
+        if isinstance(part, words.Table):
+            table = rich.table.Table(
+                box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False
+            )
+            for column, heading in enumerate(part.headings):
+                numeric = all(not row[column].lstrip("-")[:1].isalpha() for row in part.rows)
+                table.add_column(heading, justify="right" if numeric and column else "left")
+            for row in part.rows:
+                table.add_row(*row)
+            console.print("", part.title, table, sep="\n")
+        elif part:
+            console.print("", *part, sep="\n", soft_wrap=True)
+
+
+def show_result(result: Result) -> None:
+    """The agents' table, then the recommendation."""
+    tables = words.agents_table(result), words.robustness_table(result)
+    _show(*tables, words.recommendation(result), [f"Saved in {result.folder}"])
+
+
+def show_inspection(found: "Inspection", folder: Path | None) -> None:
+    """Size, units, materials, walls and problems."""
+    scene, (low, high) = found.scene, found.scene.bounds_m
+    about = [
+        f"{scene.name}: {len(scene.faces):,} triangles",
+        "Size: {:,.1f} × {:,.1f} × {:,.1f} m".format(*(high - low))
+        + f", from ({words.position(low)}) to ({words.position(high)})",
+        f"Coordinate system: {scene.crs or 'none declared'}",
+        *scene.notes,
+    ]
+    counts = np.bincount(scene.face_material, minlength=len(scene.materials))
+    rows = [
+        [m.name, f"{count:,}", m.describe()]
+        for m, count in zip(found.materials, counts, strict=True)
+    ]
+    materials = words.Table(
+        f"Materials at {found.settings.radio.frequency_hz / 1e9:g} GHz",
+        ["name", "triangles", "read as"],
+        rows,
+    )
+    longest = sorted(enumerate(found.walls, 1), key=lambda item: -len(item[1].points_m))[
+        :_WALLS_LISTED
+    ]
+    rows = [
+        [
+            str(number),
+            str(len(wall.points_m)),
+            f"{wall.height_m:g}",
+            *map(words.position, wall.points_m[[0, -1]]),
+        ]
+        for number, wall in sorted(longest, key=lambda item: item[0])
+    ]
+    title = f"{len(found.walls):,} walls with {len(found.candidates_m):,} candidates, about {found.spacing_m} m apart"
+    title += "; the longest:" if len(found.walls) > _WALLS_LISTED else ""
+    walls = (
+        words.Table(title, ["wall", "candidates", "height (m)", "from", "to"], rows)
+        if rows
+        else None
+    )
+    problems = [f"Problem: {problem}" for problem in found.problems] or ["No problems found."]
+    drawn = folder and (folder / "scene.png").exists()
+    _show(about, materials, walls, problems, [f"Drawn in {folder}/scene.png"] if drawn else None)
+
+
+def show_validation(validation: "Validation", folder: Path) -> None:
+    """The decision first, then the errors."""
+    _show(words.validation_lead(validation), words.errors_table(validation), [f"Saved in {folder}"])
+
+
+def show_calibration(calibration: "Calibration", folder: Path) -> None:
+    """The models, the best first."""
+    lead, table = words.calibration_lead(calibration), words.models_table(calibration)
+    _show(
+        lead, table, calibration.notes, [f"Saved in {folder}. Use it with --calibration {folder}"]
+    )
+
+
+def show_sweep(sweep: "Sweep", folder: Path) -> None:
+    """Each group's mean and interval."""
+    rows = [
+        [label, *(f"{value:.4g}" for value in values)]
+        for label, values in sweep.intervals().items()
+    ]
+    table = words.Table(
+        f"{sweep.metric}: mean and 95% interval over seeds", ["", "mean", "low", "high"], rows
+    )
+    _show(table, [f"{sweep.ran} runs made and {sweep.kept} kept from before. Saved in {folder}"])
+
+
+def show_cache(entries: list[cache.Entry]) -> None:
+    """The tables and the total."""
+    rows = [
+        [
+            e.path.name,
+            f"{e.size_bytes / 1e6:,.2f}",
+            f"{datetime.fromtimestamp(e.last_used):%Y-%m-%d %H:%M}",
+        ]
+        for e in entries
+    ]
+    _show(
+        words.Table("Cached gain tables", ["table", "MB", "last used"], rows) if rows else None,
+        [cache.describe()],
+    )
+
+
+def show_findings(findings: "list[Finding]") -> None:
+    """One line for each check."""
+    _show(
+        [
+            f"{finding.subject:<18}{'yes' if finding.ok else 'no':<5}{finding.detail}"
+            for finding in findings
+        ]
+    )

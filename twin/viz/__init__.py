@@ -1,0 +1,1 @@
+"""Pictures, reports and exports. Only `render`, `viewer` and `exports` need PyVista."""

@@ -1,0 +1,192 @@
+"""Flat figures, as SVG or PNG bytes. They use no pyplot, so they need no display."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+
+from twin.study.result import Result
+from twin.units import FloatArray
+from twin.viz.picture import INK, Picture
+from twin.viz.pictures import STATION
+
+STYLE = {
+    "text.parse_math": False,  # names from users' files stay text
+    "svg.fonttype": "none",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+styled = matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
+
+
+def new_axes(x: str, y: str, size: tuple[float, float] = (5.2, 3.4)) -> Axes:
+    """Labelled axes on a figure of their own."""
+    axes = Figure(figsize=size).add_axes((0.14, 0.15, 0.82, 0.8))
+    axes.set(xlabel=x, ylabel=y)
+    return axes
+
+
+def encoded(axes: Axes, kind: str = "svg") -> bytes:
+    """The figure that holds these axes."""
+    stream, figure = io.BytesIO(), axes.get_figure(root=True)
+    assert figure
+    figure.savefig(stream, format=kind, dpi=130)
+    return stream.getvalue()
+
+
+def draw_plan(axes: Axes, picture: Picture, area_m: Sequence[float]) -> None:
+    """A picture from above, with its colour bar."""
+    scale, layers = (
+        picture.scale,
+        {layer.name: layer for layer in picture.backdrop + picture.overlay},
+    )
+    assert scale
+    paint = matplotlib.cm.ScalarMappable(
+        matplotlib.colors.Normalize(scale.low, scale.high), scale.colour_map()
+    )
+    for name, layer in layers.items():
+        flat, colour = (
+            layer.corners_m[:, :, :2],
+            layer.colour if layer.values is None else paint.to_rgba(layer.values),
+        )
+        if not len(flat):
+            continue
+        if name in ("coverage", "no coverage", "indoors") or name.startswith("building"):
+            order = 2 if name.startswith("building") else 1
+            axes.add_collection(
+                PolyCollection(
+                    flat, facecolors=colour, linewidths=0, antialiased=False, zorder=order
+                )
+            )  # type: ignore[arg-type]
+        elif name in ("edges", "paths"):
+            axes.add_collection(LineCollection(flat, colors=colour, linewidths=0.7, zorder=3))  # type: ignore[arg-type]
+        elif name.startswith("users"):
+            axes.scatter(
+                *flat[:, 0].T,
+                s=np.clip(4000 / len(flat), 4, 24),
+                c=colour,
+                edgecolors="white",
+                linewidths=0.6,
+                zorder=4,
+            )
+        elif name == "stations":
+            axes.scatter(
+                *flat[:, 0].T,
+                s=190,
+                c=STATION,
+                marker="*",
+                edgecolors="white",
+                linewidths=0.6,
+                zorder=5,
+            )
+            for number, point in enumerate(flat[:, 0] if len(flat) > 1 else (), 1):
+                box = {"boxstyle": "round,pad=0.15", "fc": "white", "lw": 0, "alpha": 0.85}
+                axes.annotate(
+                    str(number),
+                    point,
+                    (7, 7),
+                    textcoords="offset points",
+                    color=INK,
+                    bbox=box,
+                    zorder=6,
+                )
+    margin_m = 0.08 * max(area_m[2] - area_m[0], area_m[3] - area_m[1])
+    axes.set(
+        xlim=(area_m[0] - margin_m, area_m[2] + margin_m),
+        ylim=(area_m[1] - margin_m, area_m[3] + margin_m),
+    )
+    axes.set_aspect("equal")
+    axes.ticklabel_format(useOffset=False, style="plain")
+    axes.locator_params(nbins=5)
+    ticks = np.arange(scale.classes) + 1 if scale.classes else None
+    axes.figure.colorbar(paint, ax=axes, label=scale.title, shrink=0.8, ticks=ticks)
+
+
+@styled
+def plan(picture: Picture, area_m: Sequence[float]) -> bytes:
+    """The plan view, as PNG."""
+    axes = new_axes("x (m)", "y (m)", (6.4, 5.2))
+    draw_plan(axes, picture, area_m)
+    return encoded(axes, "png")
+
+
+@styled
+def lines(curves: Mapping[str, FloatArray], x: str, y: str, marker: str = "") -> bytes:
+    """(n, 2) curves by label."""
+    axes = new_axes(x, y)
+    for number, (label, curve) in enumerate(curves.items()):
+        # Later lines are thinner, so that equal curves all show.
+        axes.plot(*curve.T, label=label, marker=marker, linewidth=max(2.6 - 0.6 * number, 1))
+    if marker:
+        axes.locator_params(axis="x", integer=True)
+    if 1 < len(curves) <= 8:
+        axes.legend(fontsize=8)
+    return encoded(axes)
+
+
+def distribution(values: FloatArray, weights: FloatArray | None = None) -> FloatArray:
+    """(n, 2) points of the cumulative distribution, in percent."""
+    shares = np.linspace(0, 100, 201)
+    return np.column_stack(
+        [np.percentile(values, shares, method="inverted_cdf", weights=weights), shares]
+    )
+
+
+def rate_distributions(result: Result) -> bytes:
+    """Each agent's users, from the slowest to the fastest."""
+    weights = result.arrays["user_weights"]
+    curves = {
+        p.agent: distribution(result.user_rates_mbps(p.agent), weights) for p in result.placements
+    }
+    return lines(curves, "Link rate (Mbit/s)", "Users at or below (%)")
+
+
+def learning_curves(result: Result) -> dict[str, bytes]:
+    """A figure for each agent that learnt, of its mean reward while it explores."""
+    figures = {}
+    for index, placement in enumerate(result.placements):
+        prefix = f"curve_{index}_"
+        curves = {
+            k.removeprefix(prefix): v for k, v in result.arrays.items() if k.startswith(prefix)
+        }
+        if curves:
+            figures[placement.agent] = lines(curves, "Step", "Mean reward")
+    return figures
+
+
+@styled
+def scatter_over_distance(
+    points: Mapping[str, FloatArray], curves: Mapping[str, FloatArray], y: str = "Path loss (dB)"
+) -> bytes:
+    """(n, 2) clouds and curves over distance on a logarithmic axis, as PNG."""
+    axes = new_axes("Distance (m)", y, (6.4, 4.2))
+    for label, cloud in points.items():
+        if len(cloud):
+            axes.plot(
+                *cloud[:: 1 + len(cloud) // 3000].T, ".", markersize=2.5, alpha=0.45, label=label
+            )
+    for label, curve in curves.items():
+        axes.plot(*curve.T, label=label)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "25" else "")
+    axes.legend(fontsize=8, markerscale=3)
+    return encoded(axes, "png")
+
+
+@styled
+def intervals(groups: Mapping[str, tuple[float, float, float]], x: str) -> bytes:
+    """A mean and its interval for each label, as PNG."""
+    axes = Figure(figsize=(8, 1.2 + 0.3 * len(groups)), layout="constrained").add_subplot(xlabel=x)
+    mean, low, high = np.array(list(groups.values())).T
+    axes.errorbar(mean, np.arange(len(groups)), xerr=[mean - low, high - mean], fmt="o", capsize=3)
+    axes.set_yticks(np.arange(len(groups)), list(groups))
+    axes.invert_yaxis()
+    axes.grid(axis="x", alpha=0.3)
+    return encoded(axes, "png")

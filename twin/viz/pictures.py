@@ -1,0 +1,313 @@
+"""The pictures: coverage, the wall heat map, a scene's candidates, and a model's error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from twin.errors import InputError
+from twin.radio.objectives import OBJECTIVES
+from twin.scenario.scenario import Stations
+from twin.scenes.probe import UP
+from twin.study.inspection import Inspection
+from twin.study.maps import FACADES, GROUND, Cells, map_cells, map_gain, strongest_paths, wall_quads
+from twin.study.result import Result
+from twin.units import BoolArray, FloatArray, to_db
+from twin.viz.picture import INK, Layer, Picture, Scale
+from twin.viz.stage import Stage
+
+STATION, NO_COVERAGE, INTERIOR, NEAR_OPTIMAL, PATH = (
+    "#e3242b",
+    "#f0c9c9",
+    "#9a9a9a",
+    "#00b3a4",
+    "#ff8c1a",
+)
+QUANTITIES = {
+    "rate": "Link rate (Mbit/s)",
+    "snr": "SNR (dB)",
+    "gain": "Path gain (dB)",
+    "sinr": "SINR (dB)",
+    "server": "Best server",
+}
+NO_COVERAGE_DB = -10
+NEAR_OPTIMAL_ATTAINED = 0.95
+_MAX_USERS_DRAWN = 2000
+
+
+def measure(
+    result: Result, gain: FloatArray, quantity: str, least_snr_db: float = NO_COVERAGE_DB
+) -> FloatArray:
+    """(P,) a quantity where (N, P) gains reach; NaN where there is no coverage."""
+    if quantity not in QUANTITIES:
+        raise InputError(
+            f'unknown quantity "{quantity}". The quantities are {", ".join(QUANTITIES)}.'
+        )
+    server, sinr, rate = result.service(gain)
+    gain_db, radio = to_db(gain.max(axis=0)), result.settings.radio
+    snr_db = gain_db + radio.tx_power_dbm - radio.noise_dbm
+    values = {
+        "rate": rate,
+        "snr": snr_db,
+        "gain": gain_db,
+        "sinr": to_db(sinr),
+        "server": server + 1.0,
+    }
+    return np.where(
+        snr_db > (-np.inf if quantity == "gain" else least_snr_db), values[quantity], np.nan
+    )
+
+
+def scale_for(quantity: str, values: FloatArray, stations: int) -> Scale:
+    """The colour bar of a quantity."""
+    if quantity == "server":
+        return Scale(
+            QUANTITIES[quantity],
+            0.5,
+            stations + 0.5,
+            "tab10" if stations <= 10 else "tab20",
+            stations,
+        )
+    return Scale.spanning(QUANTITIES[quantity], values)
+
+
+def layer_names(result: Result) -> dict[str, int]:
+    """Where coverage can be shown."""
+    heights = {f"{height_m:g} m": n for n, height_m in enumerate(result.settings.map_heights_m, 1)}
+    return {"ground": GROUND, "facades": FACADES, **heights}
+
+
+def layer_number(result: Result, name: str) -> int:
+    """A layer by its name."""
+    if name not in (names := layer_names(result)):
+        raise InputError(f'unknown layer "{name}". The layers are {", ".join(names)}.')
+    return names[name]
+
+
+def cells_shown(cells: Cells, layer: int) -> BoolArray:
+    """The facades come with the ground that they stand on."""
+    return (cells.layer == layer) | ((cells.layer == GROUND) & (layer == FACADES))
+
+
+def station_layers(stage: Stage, stations: Stations) -> list[Layer]:
+    """A ball with an arrow for its direction, under a pin that shows over the roofs."""
+    points_m, radius_m = stations.positions_m, stage.size_m / 80
+    bearing, tilt = np.radians(stations.aim_deg).T
+    right = np.column_stack([np.cos(bearing), -np.sin(bearing), 0 * tilt])
+    aim = np.column_stack(
+        [np.sin(bearing) * np.cos(tilt), np.cos(bearing) * np.cos(tilt), -np.sin(tilt)]
+    )
+    neck_m, tip_m = points_m + 4 * radius_m * aim, points_m + 6.5 * radius_m * aim
+    up = np.cross(right, aim)
+    rim = [
+        neck_m + radius_m * (np.cos(a) * right + np.sin(a) * up)
+        for a in np.linspace(0, 2 * np.pi, 13)
+    ]
+    head = np.concatenate(
+        [np.stack([a, b, tip_m], axis=1) for a, b in zip(rim, rim[1:], strict=False)]
+    )
+    rods = np.concatenate(
+        [np.stack([points_m, end], axis=1) for end in (neck_m, points_m + 5 * radius_m * UP)]
+    )
+    return [
+        Layer("stations", points_m[:, None], STATION, radius_m=radius_m),
+        Layer("station rods", rods, STATION, radius_m=radius_m / 4),
+        Layer("station directions", head, STATION),
+    ]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Stations, and their gains to cells and to users."""
+
+    stations: Stations
+    cells: Cells
+    cell_gain: FloatArray
+    user_gain: FloatArray
+    paths_m: FloatArray
+    caption: str
+
+    @classmethod
+    def of(
+        cls, result: Result, index: int, layer: int = GROUND, user: int | None = None
+    ) -> "Coverage":
+        """A placement's coverage."""
+        cells, placement = map_cells(result), result.placements[index]
+        shown, metrics = cells_shown(cells, layer), placement.metrics
+        caption = (
+            f"{placement.agent} on {result.settings.channel}, {result.settings.radio.frequency_hz / 1e9:g} GHz: "
+            f"mean {metrics.mean_mbps:.0f} Mbit/s, {metrics.coverage:.0%} covered, attained {placement.attained:.2f}"
+        )
+        gains = map_gain(result, index)[:, shown], result.arrays[f"gain_{index}"]
+        return cls(
+            result.stations(index),
+            cells[shown],
+            *gains,
+            strongest_paths(result, index, user),
+            caption,
+        )
+
+
+def cell_layers(stage: Stage, cells: Cells, values: FloatArray) -> list[Layer]:
+    """Cells by value, with those that have none and those inside buildings in plain colours."""
+    quads_m, known = (
+        cells.quads_m + UP * stage.lift_m * (cells.layer == GROUND)[:, None, None],
+        np.isfinite(values),
+    )
+    return [
+        Layer("coverage", quads_m[known], values=values[known], lit=False),
+        Layer("no coverage", quads_m[~known & cells.traced], NO_COVERAGE, lit=False),
+        Layer("indoors", quads_m[~cells.traced], INTERIOR, lit=False),
+    ]
+
+
+def coverage_overlay(
+    result: Result, stage: Stage, coverage: Coverage, quantity: str
+) -> tuple[list[Layer], Scale]:
+    """The map, the users, the stations and the paths."""
+    values = measure(result, coverage.cell_gain, quantity)
+    users_m = result.arrays["users_m"][:_MAX_USERS_DRAWN]
+    at_users = measure(result, coverage.user_gain[:, :_MAX_USERS_DRAWN], quantity)
+    served, radius_m = (
+        np.isfinite(at_users),
+        stage.size_m / 130 * min(1, (200 / len(users_m)) ** 0.3),
+    )
+    legs_m = np.stack([coverage.paths_m[:, :-1], coverage.paths_m[:, 1:]], axis=2).reshape(-1, 2, 3)
+    balls_m = users_m + UP * max(0, radius_m + stage.lift_m - result.settings.users.height_m)
+    stems_m = np.stack([balls_m, users_m - UP * result.settings.users.height_m], axis=1)
+    layers = [
+        *cell_layers(stage, coverage.cells, values),
+        Layer("users", balls_m[served, None], values=at_users[served], radius_m=radius_m),
+        Layer("users without coverage", balls_m[~served, None], INK, radius_m=radius_m),
+        Layer("user stems", stems_m, "white", radius_m=radius_m / 4),
+        Layer(
+            "paths",
+            legs_m[np.ptp(legs_m, axis=1).any(axis=1)],
+            PATH,
+            radius_m=stage.size_m / 900,
+            lit=False,
+        ),
+        *station_layers(stage, coverage.stations),
+    ]
+    return layers, scale_for(quantity, np.concatenate([values, at_users]), len(coverage.stations))
+
+
+def coverage_picture(
+    result: Result, stage: Stage, coverage: Coverage, quantity: str = "rate"
+) -> Picture:
+    """Coverage on the ground, with the users."""
+    overlay, scale = coverage_overlay(result, stage, coverage, quantity)
+    present = {layer.name for layer in overlay if len(layer.corners_m)}
+    meanings = {
+        "stations": (STATION, "station and its direction"),
+        "paths": (PATH, "strongest paths to one user"),
+        "no coverage": (
+            NO_COVERAGE,
+            "no path" if quantity == "gain" else f"no coverage: SNR under {NO_COVERAGE_DB} dB",
+        ),
+        "users without coverage": (INK, "user without coverage"),
+    }
+    key = [meaning for name, meaning in meanings.items() if name in present]
+    title = f"{result.scene.name}\n{coverage.caption}"
+    return stage.picture(
+        overlay, scale, title, key, coverage.stations.positions_m, result.arrays["users_m"]
+    )
+
+
+def wall_scores(result: Result) -> tuple[np.ndarray, FloatArray, BoolArray]:
+    """For each mounting point: its candidate with the best aim, the score, and if near-optimal."""
+    scores, positions_m = result.arrays["candidate_scores"], result.arrays["candidates_m"]
+    order = np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()]
+    best = order[np.unique(positions_m[order], axis=0, return_index=True)[1]]
+    mean = scores[order].mean()
+    return (
+        best,
+        scores[best],
+        scores[best] >= mean + NEAR_OPTIMAL_ATTAINED * (scores.max() - mean) - 1e-9 * abs(mean),
+    )
+
+
+def walls_picture(result: Result, stage: Stage) -> Picture:
+    """Every mounting point, coloured by the score of one station there."""
+    index, scores, near = wall_scores(result)
+    settings, arrays = result.settings, result.arrays
+    points_m, normals = arrays["candidates_m"][index], arrays["candidate_normals"][index]
+    several_heights = len(settings.walls.height_m or ()) > 1
+    band_m = settings.walls.height_step_m if several_heights else min(stage.size_m / 25, 6.0)
+    width_m = min(result.summary.spacing_m, 8.0)
+    quads_m = wall_quads(points_m, normals, width_m, band_m)
+    frames_m = wall_quads(
+        points_m - 0.1 * settings.walls.standoff_m * np.pad(normals, ((0, 0), (0, 1))),
+        normals,
+        width_m,
+        1.5 * band_m,
+    )
+    stations = result.stations(result.best_index)
+    overlay = [
+        Layer("walls", quads_m, values=scores, lit=False),
+        Layer("near-optimal", frames_m[near], NEAR_OPTIMAL, lit=False),
+        Layer(
+            "users",
+            arrays["users_m"][:_MAX_USERS_DRAWN, None],
+            "#777777",
+            radius_m=stage.size_m / 200,
+        ),
+        *station_layers(stage, stations),
+    ]
+    if stage.size_m > 300:  # from that far, upright bands are too thin to see
+        overlay.append(
+            Layer(
+                "wall points",
+                points_m[:, None],
+                values=scores,
+                radius_m=stage.size_m / 300,
+                lit=False,
+            )
+        )
+    kind = OBJECTIVES[settings.plan.objective]
+    scale = Scale.spanning(f"Score ({kind.unit or 'share'})", scores, "magma")
+    key = [
+        (STATION, "recommended site"),
+        (NEAR_OPTIMAL, f"attained {NEAR_OPTIMAL_ATTAINED} or more"),
+    ]
+    title = f"{result.scene.name}\nThe {kind.description} with one station at each mounting point"
+    return stage.picture(overlay, scale, title, key, stations.positions_m, points_m)
+
+
+def scene_picture(inspection: Inspection) -> Picture:
+    """The scene as it was read, with its candidates."""
+    stage, points_m = Stage(inspection.scene, inspection.area_m), inspection.candidates_m
+    overlay = [
+        Layer(
+            "candidates",
+            points_m[:: 1 + len(points_m) // 5000, None],
+            STATION,
+            radius_m=stage.size_m / 250,
+        )
+    ]
+    title = (
+        f"{inspection.scene.name}\n{len(points_m):,} candidates on {len(inspection.walls):,} walls"
+    )
+    return stage.picture(overlay, None, title, [(STATION, "candidate")], points_m[:0], points_m)
+
+
+def error_scale(error_db: FloatArray) -> Scale:
+    """A scale that is neutral at no error."""
+    reach = Scale.spanning("", np.abs(error_db)).high
+    return Scale("Error (dB)", -reach, reach, "RdBu_r")
+
+
+def error_picture(
+    stage: Stage, cells: Cells, error_db: FloatArray, stations: Stations, caption: str
+) -> Picture:
+    """A model's error on the ground."""
+    overlay = [*cell_layers(stage, cells, error_db), *station_layers(stage, stations)]
+    key = [(STATION, "station"), (NO_COVERAGE, "no path")]
+    title = f"{stage.scene.name}\n{caption}"
+    return stage.picture(
+        overlay,
+        error_scale(error_db),
+        title,
+        key,
+        stations.positions_m,
+        cells.points_m[cells.traced],
+    )

@@ -1,0 +1,79 @@
+"""The ways of showing a result: a window, a notebook cell, or a PNG file."""
+
+import html
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from twin.errors import InputError, SetupError
+from twin.files import write_bytes
+from twin.study.inspection import Inspection
+from twin.study.result import Result
+from twin.viz import pictures
+from twin.viz.offscreen import Painter
+from twin.viz.picture import Picture
+from twin.viz.stage import Stage
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What to show of a result."""
+
+    agent: str | None
+    quantity: str
+    layer: str
+    user: int | None
+
+    def picture(self, result: Result) -> Picture:
+        """That, as a picture."""
+        layer = pictures.layer_number(result, self.layer)
+        coverage = pictures.Coverage.of(result, result.index(self.agent), layer, self.user)
+        stage = Stage(result.scene, result.summary.area_m)
+        return pictures.coverage_picture(result, stage, coverage, self.quantity)
+
+
+def in_window(results: list[Result], choice: Choice) -> None:
+    """Open the interactive view, and return when it is closed."""
+    from twin.viz.viewer import Viewer
+
+    viewer = Viewer(results, **asdict(choice))
+    viewer.warm_up()
+    viewer.plotter.show()
+
+
+def in_notebook(results: list[Result], choice: Choice) -> Any:
+    """A rotatable view of each result, which stays in the saved notebook."""
+    from IPython.display import HTML
+
+    from twin.viz.render import to_html
+
+    panes = []
+    for picture in map(choice.picture, results):
+        assert picture.scale
+        scale = (
+            f"{picture.scale.title}: {picture.scale.low:g} (dark) to {picture.scale.high:g} (light)"
+        )
+        frame = f'<iframe srcdoc="{html.escape(to_html(picture))}" style="width:100%;height:520px;border:0"></iframe>'
+        panes.append(
+            f'<div style="flex:1">{html.escape(picture.title)}{frame}{html.escape(scale)}</div>'
+        )
+    return HTML(f'<div style="display:flex;white-space:pre-line">{"".join(panes)}</div>')
+
+
+def as_png(results: list[Result], choice: Choice, path: Path) -> Path:
+    """Write the picture of one result."""
+    if len(results) > 1 or path.suffix.lower() != ".png":
+        raise InputError("a screenshot is of one result, and its name ends in .png.")
+    with Painter() as painter:
+        painter.start({"view.png": choice.picture(results[0])})
+        if not (drawn := painter.finish()):
+            raise SetupError(painter.failure)
+    write_bytes(path, drawn["view.png"])
+    return path
+
+
+def draw_inspection(inspection: Inspection, folder: Path) -> None:
+    """Write `scene.png`."""
+    with Painter() as painter:
+        painter.start({"scene.png": pictures.scene_picture(inspection)})
+        painter.save(folder)

@@ -1,0 +1,217 @@
+"""The interactive view."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyvista as pv
+
+from twin.channels.contract import station_gain
+from twin.errors import TwinError
+from twin.progress import log
+from twin.radio.antenna import bearing_deg
+from twin.scenario.scenario import Stations
+from twin.scenes.grouping import unit
+from twin.scenes.probe import UP, face_normals, is_upright
+from twin.study.maps import map_cells
+from twin.study.result import Result
+from twin.units import FloatArray
+from twin.viz import pictures, render
+from twin.viz.picture import INK, WINDOW_SIZE, Picture
+from twin.viz.stage import Stage
+
+HELP = "m  quantity\na  agent\nl  layer\nh  wall heat map\nclick a wall: try a station there\nclick a user: show its paths"
+_CLICK_PIXELS = 4
+
+
+@dataclass
+class _Pane:
+    """One result's share of the window."""
+
+    result: Result
+    stage: Stage
+    index: int
+    tried: Stations | None = None
+    picture: Picture | None = None
+    actors: list[Any] = field(default_factory=list)
+
+
+class Viewer:
+    """Results side by side with one camera. Keys and clicks call the public methods."""
+
+    def __init__(
+        self,
+        results: list[Result],
+        agent: str | None = None,
+        quantity: str = "rate",
+        layer: str = "ground",
+        user: int | None = None,
+        off_screen: bool = False,
+    ) -> None:
+        self.panes = [_Pane(r, Stage(r.scene, r.summary.area_m), r.index(agent)) for r in results]
+        self.quantity, self.layer, self.user, self.heat_map = quantity, layer, user, False
+        first = [self._picture(pane) for pane in self.panes]
+        self.plotter = pv.Plotter(
+            shape=(1, len(results)), window_size=WINDOW_SIZE, title="twin", off_screen=off_screen
+        )
+        # Half the width needs the camera farther back.
+        view, distance = first[0], len(results) ** 0.7
+        self._view = replace(view, eye_m=view.focus_m + distance * (view.eye_m - view.focus_m))
+        for column, picture in enumerate(first):
+            self.plotter.subplot(0, column)
+            render.add_backdrop(
+                self.plotter, replace(picture, eye_m=self._view.eye_m, focus_m=view.focus_m)
+            )
+        self.plotter.add_text(HELP, "upper_right", font_size=8, color=INK)
+        self.plotter.link_views()
+        self._show(first)
+        self._listen()
+
+    def _listen(self) -> None:
+        keys = {
+            "m": self.next_quantity,
+            "a": self.next_agent,
+            "l": self.next_layer,
+            "h": self.toggle_heat_map,
+        }
+        for key, action in keys.items():
+            self.plotter.add_key_event(key, action)
+        interactor, pressed = self.plotter.iren, [np.zeros(2)]
+        assert interactor
+
+        def release(*_: object) -> None:
+            position = interactor.get_event_position()
+            if (
+                np.abs(position - pressed[-1]).max() <= _CLICK_PIXELS
+            ):  # and not a drag of the camera
+                self.click(*position)
+
+        interactor.add_observer(
+            "LeftButtonPressEvent",
+            lambda *_: pressed.append(np.array(interactor.get_event_position())),
+        )
+        interactor.add_observer("LeftButtonReleaseEvent", release)
+
+    def warm_up(self) -> None:
+        """Start the tracers now, so that the first click is as quick as the rest."""
+        for pane in self.panes:
+            with suppress(TwinError):  # a saved result can be looked at with no tracer
+                self._coverage_from(pane, pane.result.stations(pane.index)[:1])
+
+    def next_quantity(self) -> None:
+        """Link rate, SNR, path gain, and with several stations SINR and best server."""
+        several = any(len(pane.result.stations(pane.index)) > 1 for pane in self.panes)
+        self.quantity = _following(list(pictures.QUANTITIES)[: 5 if several else 3], self.quantity)
+        self.refresh()
+
+    def next_agent(self) -> None:
+        """The next placement; or back to the one shown, from a tried station."""
+        for pane in self.panes:
+            pane.index = (pane.index + (pane.tried is None)) % len(pane.result.placements)
+            pane.tried = None
+        self.refresh()
+
+    def next_layer(self) -> None:
+        """The ground, the facades, then each further height."""
+        shared = set.intersection(*(set(pictures.layer_names(pane.result)) for pane in self.panes))
+        names = [name for name in pictures.layer_names(self.panes[0].result) if name in shared]
+        self.layer = _following(names, self.layer)
+        self.refresh()
+
+    def toggle_heat_map(self) -> None:
+        """Between coverage and the walls' scores."""
+        self.heat_map = not self.heat_map
+        self.refresh()
+
+    def click(self, x: int, y: int) -> None:
+        """Act on the user or the wall under a pixel."""
+        column = min(x * len(self.panes) // self.plotter.window_size[0], len(self.panes) - 1)
+        pane, renderer = self.panes[column], self.plotter.renderers[column]
+        renderer.SetDisplayPoint(x, y, 0.5)
+        renderer.DisplayToWorld()
+        eye = np.array(renderer.camera.position)
+        eye_m, ray = eye + self._view.origin_m, unit(np.array(renderer.GetWorldPoint()[:3]) - eye)
+        scene = pane.result.scene
+        (distance_m,), (face,) = scene.probe.cast(eye_m[None], ray)
+        offsets_m = pane.result.arrays["users_m"] - eye_m
+        aside_m = np.where(
+            offsets_m @ ray < distance_m, np.linalg.norm(np.cross(offsets_m, ray), axis=1), np.inf
+        )
+        if aside_m.min() < pane.stage.size_m / 100 and all(
+            aside_m.argmin() < len(p.result.arrays["users_m"]) for p in self.panes
+        ):
+            self.user = int(aside_m.argmin())
+            self.refresh()
+        elif face >= 0 and is_upright(triangle := scene.triangles_m[[face]])[0]:
+            normal = unit(face_normals(triangle)[0] * (1 - UP))
+            self.try_site(eye_m + distance_m * ray, -np.sign(normal @ ray) * normal)
+
+    def try_site(self, on_wall_m: FloatArray, outward: FloatArray) -> None:
+        """Show the coverage from one station at this point of a wall."""
+        for pane in self.panes:
+            settings = pane.result.settings
+            aim_deg = [
+                bearing_deg(outward) + settings.antenna.azimuth_deg[0],
+                settings.antenna.tilt_deg[0],
+            ]
+            pane.tried = Stations(
+                (on_wall_m + settings.walls.standoff_m * outward)[None], np.array([aim_deg])
+            )
+        self.heat_map = False
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Draw the present state."""
+        try:
+            self._show([self._picture(pane) for pane in self.panes])
+        except TwinError as error:
+            log.error(f"error: {error}")
+
+    def _coverage_from(self, pane: _Pane, stations: Stations) -> pictures.Coverage:
+        result = pane.result
+        cells = map_cells(result)
+        cells = cells[pictures.cells_shown(cells, pictures.layer_number(result, self.layer))]
+        points_m, users_m = cells.points_m[cells.traced], result.arrays["users_m"]
+        gain = station_gain(result.channel, stations, np.vstack([points_m, users_m]))
+        cell_gain, user_gain = np.zeros((1, len(cells.layer))), gain[:, len(points_m) :]
+        cell_gain[:, cells.traced] = gain[:, : len(points_m)]
+        rates, (x, y, z) = result.service(user_gain)[2], stations.positions_m[0]
+        caption = f"A station at ({x:.1f}, {y:.1f}, {z:.1f}) m: mean {rates.mean():.0f}, lowest {rates.min():.0f} Mbit/s"
+        return pictures.Coverage(
+            stations, cells, cell_gain, user_gain, np.empty((0, 2, 3)), caption
+        )
+
+    def _picture(self, pane: _Pane) -> Picture:
+        result = pane.result
+        if self.heat_map:
+            return pictures.walls_picture(result, pane.stage)
+        if pane.tried:
+            coverage = self._coverage_from(pane, pane.tried)
+        else:
+            coverage = pictures.Coverage.of(
+                result, pane.index, pictures.layer_number(result, self.layer), self.user
+            )
+        return pictures.coverage_picture(result, pane.stage, coverage, self.quantity)
+
+    def _show(self, shown: list[Picture]) -> None:
+        scales = [picture.scale for picture in shown if picture.scale]
+        limits = {"low": min(s.low for s in scales), "high": max(s.high for s in scales)}
+        for title in list(self.plotter.scalar_bars.keys()):
+            self.plotter.remove_scalar_bar(title, render=False)
+        for column, (pane, picture) in enumerate(zip(self.panes, shown, strict=True)):
+            self.plotter.subplot(0, column)
+            for actor in pane.actors:
+                self.plotter.renderer.remove_actor(actor, reset_camera=False, render=False)
+            # One scale for all panes, so that colours compare.
+            pane.picture = picture = replace(picture, scale=replace(scales[column], **limits))  # type: ignore[arg-type]
+            pane.actors = render.add_layers(
+                self.plotter, picture.overlay, picture.scale, self._view.origin_m
+            )
+            render.add_legend(self.plotter, picture, pane.actors, column)
+        self.plotter.reset_camera_clipping_range()
+        self.plotter.render()
+
+
+def _following(names: list[str], name: str) -> str:
+    return names[(names.index(name) + 1) % len(names)] if name in names else names[0]
