@@ -6,10 +6,13 @@ import json
 import os
 import re
 import uuid
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import platformdirs
 
 from twin.errors import InputError, LimitError
@@ -99,3 +102,18 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     table = [names, *([row.get(name) for name in names] for row in rows)]
     csv.writer(text, lineterminator="\n").writerows([safe(value) for value in row] for row in table)
     write_text(path, text.getvalue())
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Write an .npz file atomically, with no pickles."""
+    with written_atomically(path) as scratch, scratch.open("wb") as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """An .npz file's arrays. Nothing in it is unpickled."""
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            return dict(file)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: it is missing or damaged ({error}).") from None

@@ -221,6 +221,15 @@ class LearnerSettings(Section):
     exploration: float = Field(ge=0, description="DQN: final ε. DDPG: σ of the action noise.")
 
 
+class FitSettings(Section):
+    """Calibration. `calibration/fit.toml` holds the values."""
+
+    folds: int = Field(ge=3, le=20, description="Folds of the held-out test on measurements.")
+    block_m: Positive = Field(description="Side of the blocks held out; less on a small site.")
+    cell_m: Positive = Field(description="Side of the cells averaged over; less on a small site.")
+    floor_db: float = Field(description="Traced gains below this count as censored.")
+
+
 class Settings(Section):
     """The whole scenario."""
 
@@ -251,6 +260,7 @@ class Settings(Section):
     plan: PlanSettings = Field(default_factory=PlanSettings)
     dqn: LearnerSettings
     ddpg: LearnerSettings
+    fit: FitSettings
 
 
 # Short names, as flags and Python arguments, for the settings that are changed most.

@@ -1,7 +1,6 @@
 """A policy that reads the users' positions, in any order, and names a site for them at once."""
 
 import time
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 from twin.agents.learners import submit
 from twin.agents.problem import Answer, Problem, attained
 from twin.errors import InputError
-from twin.files import written_atomically
+from twin.files import read_arrays, write_arrays
 from twin.scenario.users import Users
 from twin.units import FloatArray, IntArray
 
@@ -60,23 +59,18 @@ class Policy:
     def save(self, path: str | Path) -> None:
         """Write plain arrays, which load without unpickling."""
         arrays = {"format": FORMAT, "candidates_m": self.candidates_m, "area_m": self.area_m}
-        with written_atomically(Path(path)) as scratch, scratch.open("wb") as stream:
-            np.savez(stream, allow_pickle=False, **arrays, **self.weights)  # type: ignore[arg-type]
+        write_arrays(Path(path), arrays | self.weights)
 
     @classmethod
     def load(cls, path: str | Path) -> "Policy":
         """Read `policy.npz`."""
-        try:
-            with np.load(path, allow_pickle=False) as file:
-                arrays = dict(file)
-            version, places = (
-                arrays.pop("format"),
-                (arrays.pop("candidates_m"), arrays.pop("area_m")),
-            )
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path}: it is missing, damaged or not a policy ({error}).") from None
-        if version > FORMAT:
-            raise InputError(f"{path}: its format {version} needs a newer release of twin.")
+        arrays = read_arrays(Path(path))
+        if (
+            not {"format", "candidates_m", "area_m"} <= arrays.keys()
+            or arrays.pop("format") > FORMAT
+        ):
+            raise InputError(f"{path}: it is not a policy, or one from a newer release of twin.")
+        places = arrays.pop("candidates_m"), arrays.pop("area_m")
         return cls(arrays, *places)
 
 

@@ -11,14 +11,13 @@ from twin.channels.raytrace.channel import RaytraceChannel
 from twin.errors import InputError
 from twin.progress import log
 from twin.radio.antenna import Antenna
-from twin.radio.fitted import Calibration, Model
+from twin.radio.fitted import FREQUENCY_TOLERANCE, Calibration, Model
 from twin.scenario.scenario import Stations
 from twin.scenes.materials import overridden
 from twin.scenes.scene import Scene
 from twin.settings import RaytraceSettings, Settings
 from twin.units import FloatArray, free_space_gain_at_1m, from_db, to_db
 
-_FREQUENCY_TOLERANCE = 0.05
 _SCATTER_FLOOR = 1e-3  # of free space: real links keep some power that no traced path carries
 TERMS = ("constant", "log_distance", "shadowed", "shadowed_log_distance", "traced_excess")
 
@@ -58,6 +57,12 @@ class Features:
         assert self.traced_over_free_space is not None
         return to_db(self.traced_over_free_space + _SCATTER_FLOOR)
 
+    @cached_property
+    def heights_m(self) -> list[FloatArray]:
+        """Each end's height above the ground, or above z = 0 where there is none."""
+        ends = self.tx_m, self.rx_m
+        return [end[:, 2] - np.nan_to_num(self.scene.probe.ground_z(end[:, :2])) for end in ends]
+
     def matrix(self, terms: list[str]) -> FloatArray:
         """(N, terms)."""
         return np.column_stack([getattr(self, term) for term in terms])
@@ -66,6 +71,14 @@ class Features:
 def every_link(scene: Scene, tx_m: FloatArray, rx_m: FloatArray) -> Features:
     """The features of (T × R,) links, in the order of a flattened table."""
     return Features(scene, np.repeat(tx_m, len(rx_m), axis=0), np.tile(rx_m, (len(tx_m), 1)))
+
+
+def traced_over_free_space(
+    tracer: RaytraceChannel, tx_m: FloatArray, rx_m: FloatArray
+) -> FloatArray:
+    """(T × R,) traced gains over those of free space."""
+    free_space = free_space_gain_at_1m(tracer.frequency_hz) / distances_m(tx_m, rx_m) ** 2
+    return (tracer.gain(tx_m, rx_m) / free_space).ravel()
 
 
 class FittedChannel(AnalyticChannel):
@@ -79,16 +92,19 @@ class FittedChannel(AnalyticChannel):
             self._tracer = RaytraceChannel(scene, settings, Antenna("iso"))
 
     def _parameters(self) -> object:
-        return self.model.terms, self._tracer and self._tracer.cache_key
+        return self.model.terms, self.model.nearest_m, self._tracer and self._tracer.cache_key
 
     def _path_gain(self, stations: Stations, rx_m: FloatArray) -> FloatArray:
         tx_m = stations.positions_m
         features = every_link(self.scene, tx_m, rx_m)
         if self._tracer:
-            free_space = free_space_gain_at_1m(self.frequency_hz) / distances_m(tx_m, rx_m) ** 2
-            ratio = self._tracer.gain(tx_m, rx_m) / free_space
-            features = replace(features, traced_over_free_space=ratio.ravel())
+            ratio = traced_over_free_space(self._tracer, tx_m, rx_m)
+            features = replace(features, traced_over_free_space=ratio)
         gain_db = features.matrix([*self.model.terms]) @ [*self.model.terms.values()]
+        if self.model.nearest_m:
+            nearer_db = np.maximum(to_db(self.model.nearest_m) - features.log_distance, 0)
+            slope = self.model.terms.get("shadowed_log_distance", 0) * features.shadowed
+            gain_db += nearer_db * (2 + slope + self.model.terms["log_distance"])
         return from_db(gain_db).reshape(len(tx_m), -1)
 
 
@@ -97,7 +113,7 @@ def calibrated(
 ) -> SceneChannel:
     """The settings' channel under a calibration, which must be for this scene and frequency."""
     source, fitted_hz = settings.calibration or "the calibration", calibration.frequency_hz
-    if abs(settings.radio.frequency_hz / fitted_hz - 1) > _FREQUENCY_TOLERANCE:
+    if abs(settings.radio.frequency_hz / fitted_hz - 1) > FREQUENCY_TOLERANCE:
         raise InputError(
             f"{source}: it was fitted at {fitted_hz / 1e9:g} GHz, and the scenario is at "
             f"{settings.radio.frequency_hz / 1e9:g} GHz. Calibrate again, or pass "

@@ -12,7 +12,7 @@ import rich.table
 
 from twin.study.result import Result
 from twin.table import cache
-from twin.viz import words
+from twin.viz import model_words, words
 
 if TYPE_CHECKING:
     from twin.calibration.validation import Validation
@@ -94,12 +94,16 @@ def show_inspection(found: "Inspection", folder: Path | None) -> None:
 
 def show_validation(validation: "Validation", folder: Path) -> None:
     """The decision first, then the errors."""
-    _show(words.validation_lead(validation), words.errors_table(validation), [f"Saved in {folder}"])
+    _show(
+        model_words.validation_lead(validation),
+        model_words.errors_table(validation),
+        [f"Saved in {folder}"],
+    )
 
 
 def show_calibration(calibration: "Calibration", folder: Path) -> None:
     """The models, the best first."""
-    lead, table = words.calibration_lead(calibration), words.models_table(calibration)
+    lead, table = model_words.calibration_lead(calibration), model_words.models_table(calibration)
     _show(
         lead, table, calibration.notes, [f"Saved in {folder}. Use it with --calibration {folder}"]
     )

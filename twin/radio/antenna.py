@@ -18,10 +18,14 @@ _MAX_PATTERN_BYTES = 5_000_000
 
 
 def sector_gain_db(
-    left_deg: FloatArray, down_deg: FloatArray, width_deg: float, height_deg: float
+    left_deg: FloatArray,
+    down_deg: FloatArray,
+    width_deg: float,
+    height_deg: float,
+    back_db: float = 30,
 ) -> FloatArray:
     """A sector's gain below its peak, given half-power beam widths (TR 38.901, table 7.3-1)."""
-    return -np.minimum(12 * ((left_deg / width_deg) ** 2 + (down_deg / height_deg) ** 2), 30)
+    return -np.minimum(12 * ((left_deg / width_deg) ** 2 + (down_deg / height_deg) ** 2), back_db)
 
 
 def _half_wave_dipole_db(_: FloatArray, down_deg: FloatArray) -> FloatArray:

@@ -9,6 +9,7 @@ from twin.files import read_versioned, write_text
 from twin.settings import MaterialSettings, validated
 
 FORMAT = 1
+FREQUENCY_TOLERANCE = 0.05  # how far from its frequency a fit still holds
 
 
 class Record(BaseModel):
@@ -37,6 +38,7 @@ class Model(Record):
     channel: Literal["analytic", "raytrace"] | None = None  # which channel can use it
     terms: dict[str, float] = {}
     parameters: dict[str, Estimate] = {}
+    nearest_m: float = 0.0  # nearer than this, the gain changes as in free space
     sigma_db: float | None = None
     materials: dict[str, MaterialSettings] = {}
     note: str = ""

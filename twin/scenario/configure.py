@@ -124,4 +124,24 @@ def configure(scenario: str | Path | Settings = "guc", **options: Any) -> Settin
     training = (
         preset_dir("agents") / f"{'paper' if tables.get('training') == 'paper' else 'default'}.toml"
     )
-    return validated(Settings, merged(read_toml(training), tables), source)
+    shipped = read_toml(training) | read_toml(preset_dir("calibration") / "fit.toml")
+    return validated(Settings, merged(shipped, tables), source)
+
+
+def flattened(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested tables as dotted keys."""
+    flat = {}
+    for key, value in tables.items():
+        inner = flattened(value) if isinstance(value, Mapping) else {"": value}
+        flat |= {f"{key}.{name}".rstrip("."): leaf for name, leaf in inner.items()}
+    return flat
+
+
+def portable(settings: dict[str, Any]) -> dict[str, Any]:
+    """Dumped settings in which a shipped scene goes by its preset's name, as on any machine."""
+    file = Path(settings["scene"].get("file", ""))
+    return (
+        merged(settings, {"scene": {"file": file.stem}})
+        if file.parent == preset_dir("scenes")
+        else settings
+    )

@@ -49,7 +49,7 @@ def commented_scenario(settings: Settings, materials: dict[str, str]) -> str:
     )
     lines = ["# A scenario for twin run. Remove the # in front of a setting to change it.", ""]
     for section, model in _sections():
-        if section in ("dqn", "ddpg"):
+        if section in ("dqn", "ddpg", "fit"):
             continue
         lines += [f"[{section}]"] if section else []
         own, chosen = (values[section], given.get(section, {})) if section else (values, given)

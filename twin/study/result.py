@@ -1,6 +1,5 @@
 """What a run found, as it is saved: `result.json` and `arrays.npz`."""
 
-import zipfile
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
@@ -12,7 +11,7 @@ import numpy as np
 from twin.channels.contract import Channel
 from twin.channels.registry import build_channel
 from twin.errors import InputError
-from twin.files import read_versioned, write_text, written_atomically
+from twin.files import read_arrays, read_versioned, write_arrays, write_text
 from twin.radio.antenna import Antenna
 from twin.radio.fitted import Calibration, Record
 from twin.radio.rates import LinkBudget, serve
@@ -229,8 +228,7 @@ class Result:
         """Write `arrays.npz` and `result.json`, and a trained policy if there is one."""
         folder, written = Path(folder), {"arrays.npz", "result.json"}
         check_free(folder, overwrite)
-        with written_atomically(folder / "arrays.npz") as scratch:
-            np.savez(scratch, allow_pickle=False, **self.arrays)
+        write_arrays(folder / "arrays.npz", self.arrays)
         write_text(
             folder / "result.json", self.summary.model_dump_json(indent=1, exclude_none=True) + "\n"
         )
@@ -246,13 +244,7 @@ class Result:
         folder = Path(folder).parent if Path(folder).name == "result.json" else Path(folder)
         path = folder / "result.json"
         summary = validated(Summary, read_versioned(path, FORMAT, "result"), path)
-        try:
-            with np.load(folder / "arrays.npz", allow_pickle=False) as arrays:
-                return cls(summary, dict(arrays), folder)
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"{folder / 'arrays.npz'}: it is missing or damaged ({error})."
-            ) from None
+        return cls(summary, read_arrays(folder / "arrays.npz"), folder)
 
     def show(self, **options: Any) -> Any:
         """Open the 3D view, in a window or in Jupyter. Takes the options of `twin.view`."""

@@ -77,17 +77,12 @@ class Study:
     cache: bool = True
     client: Any = field(default=None, repr=False)
 
-    def table(self, users_m: FloatArray, stations: Stations | None = None) -> GainTable:
-        """The gain table of the candidates, or of other stations."""
-        label = "Gain table" if stations is None else None
-        stations = self.scenario.candidates.stations if stations is None else stations
-        return GainTable(self.channel, stations, users_m, self.cache, self.client, label)
-
-    def gain(self, stations: Stations, users_m: FloatArray) -> FloatArray:
-        """(N, K) gains of a few stations."""
+    def gain(self, stations: Stations, users_m: FloatArray, label: str | None = None) -> FloatArray:
+        """(N, K) gains of a few stations, through the cache."""
         if not len(stations):
             return np.empty((0, len(users_m)), dtype=np.float32)
-        return np.vstack([block for _, block in self.table(users_m, stations).blocks()])
+        table = GainTable(self.channel, stations, users_m, self.cache, self.client, label)
+        return np.vstack([block for _, block in table.blocks()])
 
     def objective(self, users: Users) -> Objective:
         """The scenario's objective for these users."""
@@ -98,5 +93,8 @@ class Study:
         """The placement problem for the scenario's users, or for others."""
         users = users or self.scenario.users
         fixed = self.gain(self.scenario.fixed, users.positions_m)
-        table, objective = self.table(users.positions_m), self.objective(users)
+        stations, objective = self.scenario.candidates.stations, self.objective(users)
+        table = GainTable(
+            self.channel, stations, users.positions_m, self.cache, self.client, "Gain table"
+        )
         return Problem(self.scenario, table, fixed, objective, objective.plan.sites)

@@ -12,7 +12,8 @@ import matplotlib
 import numpy as np
 import tomlkit
 
-from twin.files import preset_dir, write_text
+from twin.files import write_text
+from twin.scenario.configure import portable
 from twin.study.result import Result
 from twin.study.run import versions
 from twin.viz import charts, pictures, words
@@ -20,7 +21,7 @@ from twin.viz.offscreen import Painter
 from twin.viz.picture import Picture
 from twin.viz.stage import Stage
 
-_PAGE_FACES = 60_000  # keeps a district's page under 10 MB
+PAGE_FACES = 60_000  # keeps a district's page under 10 MB
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,6 @@ class Page:
 def _data_uri(image: bytes) -> str:
     kind = "png" if image.startswith(b"\x89PNG") else "svg+xml"
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
-
-
-def _repeatable(settings: dict[str, Any]) -> str:
-    """Settings as TOML. A shipped scene goes by its preset's name, so that any machine finds it."""
-    file = Path(settings["scene"].get("file", ""))
-    if file.parent == preset_dir("scenes"):
-        settings = {**settings, "scene": {**settings["scene"], "file": file.stem}}
-    return tomlkit.dumps(settings)
 
 
 def publish(
@@ -77,7 +70,7 @@ def publish(
         view=drawn.get("view.html", b"").decode(),
         picture=view,
         gradient=", ".join(map(matplotlib.colors.to_hex, colours)),
-        settings=_repeatable(page.settings),
+        settings=tomlkit.dumps(portable(page.settings)),
         versions=versions(),
     )
     write_text(folder / "report.html", html)
@@ -88,8 +81,8 @@ def report_run(painter: Painter, result: Result, folder: Path) -> None:
     area_m = result.summary.area_m
     stage, coverage = Stage(result.scene, area_m), pictures.Coverage.of(result, result.best_index)
     picture = view = pictures.coverage_picture(result, stage, coverage)
-    if len(stage.faces) > _PAGE_FACES:
-        view = pictures.coverage_picture(result, Stage(result.scene, area_m, _PAGE_FACES), coverage)
+    if len(stage.faces) > PAGE_FACES:
+        view = pictures.coverage_picture(result, Stage(result.scene, area_m, PAGE_FACES), coverage)
 
     def make_page() -> Page:
         figures = {"Link rate from above": charts.plan(view, area_m)}

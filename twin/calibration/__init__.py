@@ -1,0 +1,1 @@
+"""Comparing channels, and fitting models to ray tracing and to measurements."""

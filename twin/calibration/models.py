@@ -1,0 +1,212 @@
+"""The path-loss models, fitted to links and tested on those held out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from twin.calibration.regression import jackknife, rms, tobit
+from twin.channels.calibrated import Features
+from twin.radio import standard_models as standard
+from twin.radio.fitted import Model
+from twin.units import BoolArray, FloatArray, IntArray, free_space_gain_at_1m, from_db, to_db
+
+_LEAST_IN_A_STATE = 30
+
+
+@dataclass(frozen=True)
+class Links:
+    """What is to be explained."""
+
+    features: Features
+    level_db: FloatArray  # path gain, or if not `absolute` that plus an offset for each source
+    censored: BoolArray  # the true level is below `level_db`
+    frequency_hz: float
+    folds: Sequence[tuple[BoolArray, BoolArray]]  # rows to fit on, and rows to test on
+    source: IntArray | None = None  # each link's transmitter, where each gets an offset
+    source_names: Sequence[str] = ()
+    absolute: bool = True
+
+    @cached_property
+    def offsets(self) -> FloatArray:
+        """(N, sources) the columns of the intercepts."""
+        if self.source is None:
+            return np.ones((len(self.level_db), 1))
+        return np.eye(len(self.source_names))[self.source]
+
+    @cached_property
+    def free_space_db(self) -> float:
+        """The gain at 1 m."""
+        return float(to_db(free_space_gain_at_1m(self.frequency_hz)))
+
+    @cached_property
+    def nearest_m(self) -> float:
+        """Measurements say little about links shorter than most of theirs."""
+        return (
+            0.0
+            if self.source is None
+            else float(from_db(np.percentile(self.features.log_distance, 10)))
+        )
+
+
+@dataclass
+class Fit:
+    """A model fitted to some of the links."""
+
+    predicted_db: FloatArray  # for all links
+    terms: dict[str, float] = field(default_factory=dict)
+    parameters: dict[str, float] = field(default_factory=dict)
+    extra: dict[str, Any] = field(default_factory=dict)  # further fields of the saved model
+
+
+Fitter = Callable[[Links, BoolArray], Fit]
+_PARAMETERS = {"shadowed": "shadow_db", "traced_excess": "traced_weight"}
+
+
+def linear(
+    links: Links,
+    rows: BoolArray,
+    terms: list[str],
+    features: Features | None = None,
+    known_db: FloatArray | float = 0.0,
+) -> Fit:
+    """Offsets and the coefficients of `terms`, the first of them `log_distance`."""
+    features = features or links.features
+    if not has_both_states(features, rows & ~links.censored):
+        terms = [term for term in terms if not term.startswith("shadowed")]
+    x = np.column_stack([links.offsets, features.matrix(terms)])
+    coefficients, sigma_db = tobit(x[rows], (links.level_db - known_db)[rows], links.censored[rows])
+    offsets_db, slopes = np.split(coefficients, [links.offsets.shape[1]])
+    counts = links.offsets[rows].sum(axis=0)
+    constant = float(np.average(offsets_db, weights=counts))
+    offsets_db[counts == 0] = constant  # for a transmitter that has no link among the rows
+    # An unknown power hides the absolute level. Take the nearest clear links to be in free space.
+    if not links.absolute:
+        constant = links.free_space_db - float((2 + slopes[0]) * to_db(links.nearest_m))
+    fitted = dict(zip(terms, slopes.tolist(), strict=True))
+    parameters = {"c0_db": constant, "exponent": -fitted["log_distance"], "sigma_db": sigma_db}
+    parameters |= {name: fitted[term] for term, name in _PARAMETERS.items() if term in fitted}
+    if "shadowed_log_distance" in fitted:
+        parameters["shadowed_exponent"] = -fitted["log_distance"] - fitted["shadowed_log_distance"]
+    for name, offset_db in zip(links.source_names, offsets_db, strict=False):
+        parameters[f"{name}: offset_db"] = float(offset_db - constant)
+    return Fit(x @ coefficients + known_db, {"constant": constant, **fitted}, parameters)
+
+
+def log_distance(links: Links, rows: BoolArray) -> Fit:
+    """The paper's C0 and α."""
+    return linear(links, rows, ["log_distance"])
+
+
+def close_in(links: Links, rows: BoolArray) -> Fit:
+    """Free space over the first metre, then one exponent."""
+    x = links.features.log_distance
+    (slope,), sigma_db = tobit(
+        x[rows, None], links.level_db[rows] - links.free_space_db, links.censored[rows]
+    )
+    terms = {"constant": links.free_space_db, "log_distance": float(slope)}
+    return Fit(
+        links.free_space_db + slope * x, terms, {"exponent": -float(slope), "sigma_db": sigma_db}
+    )
+
+
+def has_both_states(features: Features, rows: BoolArray) -> bool:
+    """Whether enough links are clear, and enough shadowed, to fit each kind."""
+    shadowed = features.shadowed[rows]
+    return bool(min(shadowed.sum(), (1 - shadowed).sum()) >= _LEAST_IN_A_STATE)
+
+
+def two_state(links: Links, rows: BoolArray) -> Fit:
+    """One law in line of sight and another in shadow; a single one if either kind is too rare."""
+    if not has_both_states(links.features, rows & ~links.censored):
+        fit = log_distance(links, rows)
+        fit.extra["note"] = "Too few links are of one kind, so both share a law."
+        return fit
+    if links.source is not None:  # the transmitters' offsets tie the two laws together
+        return linear(links, rows, ["log_distance", "shadowed", "shadowed_log_distance"])
+    shadowed = links.features.shadowed > 0
+    clear, dark = log_distance(links, rows & ~shadowed), log_distance(links, rows & shadowed)
+    terms = clear.terms | {
+        "shadowed": dark.terms["constant"] - clear.terms["constant"],
+        "shadowed_log_distance": dark.terms["log_distance"] - clear.terms["log_distance"],
+    }
+    parameters = clear.parameters | {
+        f"shadowed_{name}": value for name, value in dark.parameters.items()
+    }
+    return Fit(np.where(shadowed, dark.predicted_db, clear.predicted_db), terms, parameters)
+
+
+def with_offsets(links: Links, rows: BoolArray, gain_db: FloatArray) -> FloatArray:
+    """A fixed model's levels: its gains, plus each transmitter's offset where power is unknown."""
+    if links.absolute:
+        return gain_db
+    offsets_db, _ = tobit(
+        links.offsets[rows], (links.level_db - gain_db)[rows], links.censored[rows]
+    )
+    return gain_db + links.offsets @ offsets_db
+
+
+def _standard(links: Links, rows: BoolArray, loss_db: FloatArray, validity: str) -> Fit:
+    unfitted = "Unfitted" if links.absolute else "Unfitted but for offsets"
+    return Fit(
+        with_offsets(links, rows, -loss_db), extra={"note": f"{unfitted}. Valid for {validity}."}
+    )
+
+
+def umi(links: Links, rows: BoolArray) -> Fit:
+    """3GPP TR 38.901, urban microcell."""
+    features = links.features
+    loss_db = standard.umi_loss_db(
+        from_db(features.log_distance),
+        links.frequency_hz,
+        features.shadowed == 0,
+        *features.heights_m,
+    )
+    return _standard(links, rows, loss_db, standard.UMI_VALIDITY)
+
+
+def inh(links: Links, rows: BoolArray) -> Fit:
+    """3GPP TR 38.901, indoor hotspot."""
+    features = links.features
+    loss_db = standard.inh_loss_db(
+        from_db(features.log_distance), links.frequency_hz, features.shadowed == 0
+    )
+    return _standard(links, rows, loss_db, standard.INH_VALIDITY)
+
+
+def usual_models(links: Links) -> dict[str, Fitter]:
+    """The models that need only geometry. The close-in model needs absolute levels too."""
+    anchored = {"close-in": close_in} if links.absolute else {}
+    return {
+        "log-distance": log_distance,
+        **anchored,
+        "los-nlos": two_state,
+        "3gpp-umi": umi,
+        "3gpp-inh": inh,
+    }
+
+
+def evaluate(name: str, fitter: Fitter, links: Links) -> tuple[Model, FloatArray]:
+    """The model fitted to all links, and each link's prediction by a fit that has not seen it."""
+    whole, refits = fitter(links, np.ones(len(links.level_db), dtype=bool)), []
+    held_out_db = np.empty(len(links.level_db))
+    for train, test in links.folds:
+        fit = fitter(links, train)
+        held_out_db[test] = fit.predicted_db[test]
+        refits.append(fit.parameters)
+    channel = (
+        None if not whole.terms else "raytrace" if "traced_excess" in whole.terms else "analytic"
+    )
+    model = Model(
+        name=name,
+        held_out_rmse_db=rms((held_out_db - links.level_db)[~links.censored]),
+        channel=channel,  # type: ignore[arg-type]
+        terms=whole.terms,
+        parameters=jackknife(whole.parameters, refits),
+        nearest_m=links.nearest_m if whole.terms and not links.absolute else 0.0,
+        sigma_db=whole.parameters.get("sigma_db"),
+        **whole.extra,
+    )
+    return model, held_out_db

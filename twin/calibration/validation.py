@@ -1,0 +1,140 @@
+"""How far one channel is from another, and what that costs in placement."""
+
+import numpy as np
+
+from twin.calibration.regression import rms
+from twin.channels.raytrace.channel import Paths
+from twin.radio.fitted import Record
+from twin.units import BoolArray, FloatArray, to_db
+
+FORMAT = 1
+_PERCENTILES = (5, 50, 95)
+_GOOD_ATTAINED, _GOOD_RMSE_DB = 0.9, 4.0
+_K_LIMIT_DB = 60.0
+
+
+class Errors(Record):
+    """Model minus reference in dB, over the links for which both have a path."""
+
+    links: int
+    no_path_in_reference: int
+    no_path_in_model: int
+    bias_db: float | None = None
+    rmse_db: float | None = None
+    percentiles_db: dict[int, float] = {}
+
+    @classmethod
+    def of(cls, model: FloatArray, reference: FloatArray) -> "Errors":
+        """From two arrays of gains."""
+        counts = {
+            "links": model.size,
+            "no_path_in_reference": (reference == 0).sum(),
+            "no_path_in_model": (model == 0).sum(),
+        }
+        errors = error_db(model, reference)
+        if not len(errors := errors[np.isfinite(errors)]):
+            return cls(**counts)
+        percentiles = dict(zip(_PERCENTILES, np.percentile(errors, _PERCENTILES), strict=True))
+        return cls(**counts, bias_db=errors.mean(), rmse_db=rms(errors), percentiles_db=percentiles)
+
+
+class Fading(Record):
+    """The Rician K-factor: the strongest path's power over that of all others."""
+
+    links: int
+    median_k_db: float
+    rayleigh_like: float  # the share of links with K below 0 dB
+
+    @classmethod
+    def of(cls, paths: Paths, shape: tuple[int, int]) -> "Fading | None":
+        """From the paths of (T, R) links; None if no link has one."""
+        total = np.bincount(paths.site * shape[1] + paths.receiver, paths.gain, shape[0] * shape[1])
+        strongest = paths.strongest(shape).ravel()[total > 0]
+        if not len(strongest):
+            return None
+        k_db = np.minimum(
+            to_db(strongest) - to_db(np.maximum(total[total > 0] - strongest, 0)), _K_LIMIT_DB
+        )
+        return cls(links=len(k_db), median_k_db=np.median(k_db), rayleigh_like=(k_db < 0).mean())
+
+
+class Decision(Record):
+    """Where each channel puts the stations, and how the model's choice does on the reference."""
+
+    model_sites_m: list[tuple[float, float, float]]
+    reference_sites_m: list[tuple[float, float, float]]
+    distance_m: float
+    rank_correlation: float | None  # Spearman's, over the candidates' scores
+    best_score: float
+    regret: float
+    attained: float
+
+
+class Validation(Record):
+    """The content of `validation.json`."""
+
+    format: int = FORMAT
+    model: str
+    reference: str
+    verdict: str
+    regret: float
+    bias_db: float | None
+    rmse_db: float | None
+    decision: Decision
+    errors: dict[str, Errors]
+    fading: Fading | None
+    settings: dict[str, object]
+
+
+def error_db(model: FloatArray, reference: FloatArray) -> FloatArray:
+    """Model minus reference; NaN where either has no path."""
+    both = (model > 0) & (reference > 0)
+    return to_db(np.where(both, model, np.nan)) - to_db(np.where(both, reference, np.nan))
+
+
+def errors_by_state(
+    model: FloatArray, reference: FloatArray, clear: BoolArray
+) -> dict[str, Errors]:
+    """For all links, for those in line of sight, and for the rest."""
+    kinds = {"all": np.ones_like(clear), "line of sight": clear, "shadowed": ~clear}
+    return {kind: Errors.of(model[rows], reference[rows]) for kind, rows in kinds.items()}
+
+
+def rank_correlation(first: FloatArray, second: FloatArray) -> float | None:
+    """Spearman's ρ with tied ranks averaged; None where either has nothing to rank."""
+
+    def ranks(values: FloatArray) -> FloatArray:
+        ordered = np.sort(values)
+        return (
+            np.searchsorted(ordered, values, "left")
+            + np.searchsorted(ordered, values, "right")
+            + 0.0
+        )
+
+    a, b = ranks(first), ranks(second)
+    return float(np.corrcoef(a, b)[0, 1]) if np.ptp(a) and np.ptp(b) else None
+
+
+def verdict(model: str, decision: Decision, errors: Errors) -> str:
+    """May the model be trusted here, for the site and for the rates?"""
+    site = decision.attained >= _GOOD_ATTAINED
+    lost = errors.no_path_in_reference > 0.05 * errors.links
+    rates = errors.rmse_db is not None and errors.rmse_db <= _GOOD_RMSE_DB and not lost
+    return {
+        (
+            True,
+            True,
+        ): f"On this building the {model} model can be trusted, for the site and for the rates.",
+        (
+            True,
+            False,
+        ): f"On this building the {model} model picks a good site, but its rates cannot be trusted.",
+        (
+            False,
+            True,
+        ): f"On this building the {model} model's rates are close, but it misses the best site.",
+        (
+            False,
+            False,
+        ): f"On this building the {model} model cannot be trusted, for the site or for the rates.",
+    }[site, rates]
