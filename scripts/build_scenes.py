@@ -41,7 +41,7 @@ def block(x0: float, y0: float, x1: float, y1: float, base_m: float, top_m: floa
 def obstructed() -> dict[str, list[np.ndarray]]:
     """The same, with a pavilion in the courtyard and a colonnade along the west wing."""
     surfaces = c_building()
-    surfaces["pavilion_concrete"] = [block(8, -24, 24, -4, 0, 7)]
+    surfaces["pavilion_concrete"] = [block(-9, -22, 9, -10, 0, 7)]
     columns = [block(-25, y, -24.2, y + 0.8, 0, 5.5) for y in np.arange(-44.0, 10, 4)]
     surfaces["colonnade_concrete"] = [*columns, block(-25, -44, -24.2, 8.8, 5.5, 6.3)]
     return surfaces

@@ -1,7 +1,7 @@
 """Models for measurements, which also fit each transmitter's antenna and the walls' material."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import solve
@@ -14,11 +14,10 @@ from twin.channels.calibrated import Features, traced_over_free_space
 from twin.channels.raytrace.channel import RaytraceChannel
 from twin.errors import InputError
 from twin.radio.antenna import Antenna, off_boresight_deg, sector_gain_db
-from twin.scenes.materials import overridden
 from twin.scenes.probe import face_normals, is_upright
 from twin.scenes.scene import Scene
-from twin.settings import MaterialSettings, Settings
-from twin.units import BoolArray, FloatArray, IntArray
+from twin.settings import Settings
+from twin.units import BoolArray, FloatArray, IntArray, to_db
 
 # An antenna's parameters: a first guess, the spread of a weak prior about it, and limits.
 _ANTENNA = {
@@ -61,7 +60,7 @@ class FieldModels:
         }
         for itu in (itu for itu in _WALL_MATERIALS if self._wall.itu not in (None, itu)):
             with suppress(InputError):  # not defined at this frequency
-                changed = replace(scene, materials=overridden(scene.materials, self._override(itu)))
+                changed = scene.with_materials(self._override(itu))
                 self._tracers[itu] = RaytraceChannel(changed, settings, Antenna("iso"))
         self._features: dict[tuple[int, int, str | None], Features] = {}
         self._corrected: dict[bytes, Fit] = {}
@@ -76,8 +75,8 @@ class FieldModels:
             "raytrace-corrected-local": self.local,
         }
 
-    def _override(self, itu: str | None) -> dict[str, MaterialSettings]:
-        return {self._wall.name: MaterialSettings(itu=itu)} if itu else {}
+    def _override(self, itu: str | None) -> dict[str, str]:
+        return {self._wall.name: itu} if itu else {}
 
     def _own(self, source: int, height: int, material: str | None = None) -> Features:
         """The features of one transmitter's links, traced once for each height and material."""
@@ -187,7 +186,8 @@ class FieldModels:
                 for itu, fit in fits.items()
             }
             best = min(errors, key=lambda itu: errors[itu].sum())
-            saved = (errors[None] - errors[best])[errors[None] > 0]
+            # By ratios, so that a few wild blocks can neither make the case nor break it.
+            saved = to_db((errors[None] + 1e-9) / (errors[best] + 1e-9))[errors[None] > 0]
             chosen = best if saved.mean() > _TELLING * saved.std() / np.sqrt(len(saved)) else None
             finding = (
                 f'"{self._wall.name}" fits better as {chosen}'

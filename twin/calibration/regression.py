@@ -54,6 +54,7 @@ def jackknife(
     for name, value in whole.items():
         values = np.array([refit.get(name, np.nan) for refit in refits])
         half = special.stdtrit(len(values) - 1, 0.975) * np.sqrt(len(values) - 1) * values.std()
-        interval = {"low": value - half, "high": value + half} if np.isfinite(half) else {}
+        # None where a fold lacks the parameter, or where all picked the same of a few choices.
+        interval = {"low": value - half, "high": value + half} if half > 0 else {}
         estimates[name] = Estimate(value=value, **interval)
     return estimates

@@ -13,7 +13,6 @@ from twin.progress import log
 from twin.radio.antenna import Antenna
 from twin.radio.fitted import FREQUENCY_TOLERANCE, Calibration, Model
 from twin.scenario.scenario import Stations
-from twin.scenes.materials import overridden
 from twin.scenes.scene import Scene
 from twin.settings import RaytraceSettings, Settings
 from twin.units import FloatArray, free_space_gain_at_1m, from_db, to_db
@@ -88,8 +87,9 @@ class FittedChannel(AnalyticChannel):
         super().__init__(scene, settings, antenna)
         self.name, self.model, self._tracer = settings.channel, model, None
         if "traced_excess" in model.terms:
-            scene = replace(scene, materials=overridden(scene.materials, model.materials))
-            self._tracer = RaytraceChannel(scene, settings, Antenna("iso"))
+            self._tracer = RaytraceChannel(
+                scene.with_materials(model.materials), settings, Antenna("iso")
+            )
 
     def _parameters(self) -> object:
         return self.model.terms, self.model.nearest_m, self._tracer and self._tracer.cache_key

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from twin.files import read_versioned, write_text
-from twin.settings import MaterialSettings, validated
+from twin.settings import validated
 
 FORMAT = 1
 FREQUENCY_TOLERANCE = 0.05  # how far from its frequency a fit still holds
@@ -40,7 +40,7 @@ class Model(Record):
     parameters: dict[str, Estimate] = {}
     nearest_m: float = 0.0  # nearer than this, the gain changes as in free space
     sigma_db: float | None = None
-    materials: dict[str, MaterialSettings] = {}
+    materials: dict[str, str] = {}  # ITU materials that replace the scene's, by name
     note: str = ""
 
 

@@ -35,6 +35,10 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise InputError(f'--set takes KEY=VALUE, such as users.count=100, not "{text}".')
+    if (
+        first := key.strip().partition(".")[0]
+    ) not in SHORTHANDS.keys() | Settings.model_fields.keys():
+        validated(Settings, {first: value})  # names the nearest setting
     try:
         return key.strip(), tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:

@@ -6,6 +6,7 @@ from typing import Any
 import tomlkit
 from pydantic import BaseModel
 
+from twin.scenario.configure import configure
 from twin.settings import MaterialSettings, Section, Settings
 
 
@@ -26,9 +27,19 @@ def _rows(model: type[BaseModel]) -> Iterator[tuple[str, str]]:
     )
 
 
-def settings_markdown(defaults: Settings) -> str:
-    """A table for each section."""
-    values, lines = defaults.model_dump(mode="json"), []
+_INTRODUCTION = """# Settings
+
+A scenario is a TOML file with these tables. `--set KEY=VALUE` changes any of them, as in
+`--set users.count=100`, and so does an argument in Python, as in `users={"count": 100}`. Paths in a
+file are relative to that file. A scenario that names no scene is laid over the `guc` preset.
+`make docs` writes this page from `twin/settings.py`.
+"""
+
+
+def settings_page() -> str:
+    """The reference page, with a table for each section."""
+    values, lines = configure(scene="FILE").model_dump(mode="json"), [_INTRODUCTION]
+    del values["scene"]["file"]
     for section, model in [*_sections(), ("materials.NAME", MaterialSettings)]:
         title = f"`[{section}]`" if section else "Top level"
         lines += [f"## {title}", "", "| Setting | Default | Meaning |", "|---|---|---|"]

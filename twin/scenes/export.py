@@ -51,7 +51,7 @@ def write_mitsuba(scene: Scene, materials: Sequence[Material], path: Path) -> Fl
         mesh.remove_unreferenced_vertices()
         file = meshes_dir(path) / f"{name}.ply"
         write_bytes(file, trimesh.exchange.ply.export_ply(mesh))
-        shape = ElementTree.SubElement(root, "shape", type="ply", id=f"mesh-{name}")
+        shape = ElementTree.SubElement(root, "shape", type="ply", id=f"surfaces-{index}")
         ElementTree.SubElement(
             shape, "string", name="filename", value=file.relative_to(path.parent).as_posix()
         )

@@ -27,7 +27,7 @@ def ground_under(vertices_m: FloatArray, faces: IntArray) -> tuple[FloatArray, s
     from scipy.spatial import Delaunay
 
     order = np.argsort(building, kind="stable")
-    hulls = shapely.convex_hull(shapely.multipoints(vertices_m[order, :2], building[order]))
+    hulls = shapely.convex_hull(shapely.multipoints(vertices_m[order, :2], indices=building[order]))
     # An apron, so that the ground is level where a building meets it.
     aprons = shapely.buffer(hulls[standing], 1.0, join_style="mitre", mitre_limit=1.5)
     xy_m, owner = shapely.get_coordinates(aprons, return_index=True)
@@ -52,7 +52,9 @@ def _buildings(vertices_m: FloatArray, faces: IntArray) -> tuple[IntArray, Float
         return piece, z0
     # Roofs, storeys and windows take the base of the lowest piece that their middle is over.
     boxes, middles = shapely.box(x0, y0, x1, y1), np.column_stack([x0 + x1, y0 + y1]) / 2
-    over, under = shapely.STRtree(boxes).query(shapely.buffer(shapely.points(middles), 0.5, 1))
+    over, under = shapely.STRtree(boxes).query(
+        shapely.buffer(shapely.points(middles), 0.5, quad_segs=1)
+    )
     raised = extremes(over, z0[under], count)[0] < z0
     grounded = np.flatnonzero(~raised)
     _, near = KDTree(middles[grounded]).query(middles[grounded], k=[*range(1, 9)])

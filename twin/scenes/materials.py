@@ -120,26 +120,20 @@ def map_materials(
         if name in declared:
             material = _with(material, declared[name], "declared")
         materials.append(material)
-    return overridden(materials, overrides)
-
-
-def overridden(
-    materials: Sequence[Material], overrides: Mapping[str, MaterialSettings]
-) -> tuple[Material, ...]:
-    """The materials under a [materials] table, whose keys are names in the file or ITU names."""
     for key in overrides:
         if not any(material.is_called(key) for material in materials):
-            names = ", ".join(material.name for material in materials)
-            raise InputError(f'[materials] names "{key}", but the scene has only: {names}.')
-    changed = []
-    for material in materials:
-        # The more closely a key names the material, the later it applies.
-        name = material.name
-        keys = sorted((_plain(k) == _plain(name), k == name, k) for k in overrides)
-        for key in [k for _, _, k in keys if material.is_called(k)]:
-            material = _with(material, overrides[key], "set under [materials]")
-        changed.append(material)
-    return tuple(changed)
+            raise InputError(
+                f'[materials] names "{key}", but the scene has only: {", ".join(names)}.'
+            )
+    return tuple(_overridden(material, overrides) for material in materials)
+
+
+def _overridden(material: Material, overrides: Mapping[str, MaterialSettings]) -> Material:
+    """The more closely a key names the material, the later it applies."""
+    ranked = sorted((_plain(k) == _plain(material.name), k == material.name, k) for k in overrides)
+    for key in [key for _, _, key in ranked if material.is_called(key)]:
+        material = _with(material, overrides[key], "set under [materials]")
+    return material
 
 
 def distinct_materials(materials: Sequence[Material]) -> tuple[list[Material], IntArray]:

@@ -13,6 +13,7 @@ _MAX_WALL_LEAN = np.sin(np.radians(15))
 _PAVING_M = 0.6  # surfaces this close above the lowest one are still the ground
 _OVERHANG_M = 6.0  # how far under a roof one is still outdoors
 _TOUCHING_M = 0.005
+_STOREY_M = 3.5
 # No direction is along an axis or a diagonal, where faces tend to meet.
 _ANGLES = 0.1 + np.arange(8) * np.pi / 4
 _AROUND = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES), np.zeros(8)])
@@ -89,8 +90,14 @@ class Probe:
         pick = np.random.default_rng(0).choice(len(walls), 2000, p=weight / weight.sum())
         centres, outward = walls[pick].mean(axis=1), 2 * unit(normals[pick])
         points = np.concatenate([centres + outward, centres - outward])
-        points = points[np.isinf(self.cast(points, UP)[0])]
-        return bool(np.isinf(self.cast(points, -UP)[0]).sum() <= 0.25 * len(points))
+        exposed = np.isinf(self.cast(points, UP)[0])
+        footless = np.isinf(self.cast(points, -UP)[0]) & exposed
+        # A rim as tall as a storey is a podium's wall, whose roof is no ground.
+        tall = np.tile(np.ptp(walls[pick, :, 2], axis=1) >= _STOREY_M, 2)
+        share, tall_share = np.array([footless.sum(), (footless & tall).sum()]) / max(
+            exposed.sum(), 1
+        )
+        return bool(share <= 0.5 and tall_share <= 0.1)
 
     def ground_z(self, xy_m: FloatArray) -> FloatArray:
         """(N,) height of the ground below (N, 2) positions; NaN where there is none."""

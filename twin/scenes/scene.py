@@ -1,7 +1,8 @@
 """The scene: triangles, their materials and the frame that they stand in."""
 
 import hashlib
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +29,11 @@ class Scene:
     def __getstate__(self) -> dict[str, Any]:
         """Travel to a worker without the cached search structures."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def with_materials(self, itu_by_name: Mapping[str, str]) -> "Scene":
+        """The same shapes, with other ITU materials for some of the names."""
+        materials = (replace(m, itu=itu_by_name.get(m.name, m.itu)) for m in self.materials)
+        return replace(self, materials=tuple(materials))
 
     @cached_property
     def triangles_m(self) -> FloatArray:

@@ -60,17 +60,17 @@ def find_walls(
 ) -> tuple[list[Wall], float]:
     """The walls that can carry a station, and the spacing of their points."""
     triangles = scene.triangles_m[is_upright(scene.triangles_m)]
-    if area_m is not None:
-        low, high = triangles[:, :, :2].min(axis=1), triangles[:, :, :2].max(axis=1)
-        reach = settings.standoff_m
-        near = (high + reach >= area_m[:2]) & (low - reach <= area_m[2:])
-        triangles = triangles[near.all(axis=1)]
+    # A wall just outside the area may have its mounting points inside.
+    reach_m = np.add(
+        area_m or (-1e12, -1e12, 1e12, 1e12), settings.standoff_m * np.array([-1, -1, 1, 1])
+    )
+    low, high = triangles[:, :, :2].min(axis=1), triangles[:, :, :2].max(axis=1)
+    triangles = triangles[((high >= reach_m[:2]) & (low <= reach_m[2:])).all(axis=1)]
     clearance_m = _height_above_ground(scene, triangles)
     heights_m = _heights(settings, clearance_m, triangles)
     rows = [_runs(triangles, clearance_m - height_m) for height_m in heights_m]
 
-    clipped = [row if area_m is None else shapely.clip_by_rect(row, *area_m) for row in rows]
-    length_m = sum(float(shapely.length(row).sum()) for row in clipped)
+    length_m = sum(float(shapely.length(shapely.clip_by_rect(row, *reach_m)).sum()) for row in rows)
     spacing_m = settings.spacing_m or max(1.0, float(np.ceil(length_m / usual_candidates)))
     if length_m / spacing_m > MAX_CANDIDATES:
         raise LimitError(

@@ -130,15 +130,16 @@ def map_gain(result: Result, index: int) -> FloatArray:
     return result.arrays[key]
 
 
-def weakest_served_user(result: Result, index: int) -> int:
-    """The user whose paths are drawn unless another is chosen."""
+def weakest_covered_user(result: Result, index: int) -> int:
+    """The user whose paths are drawn unless another is chosen; the best one if none is covered."""
     rates = result.service(result.arrays[f"gain_{index}"])[2]
-    return int(np.where(rates > 0, rates, np.inf).argmin())
+    least = min(result.settings.plan.threshold_mbps, rates.max())
+    return int(np.where(rates >= least, rates, np.inf).argmin())
 
 
 def strongest_paths(result: Result, index: int, user: int | None = None) -> FloatArray:
     """(P, points, 3) the strongest paths from a user's server; none unless they were traced."""
-    user = weakest_served_user(result, index) if user is None else user
+    user = weakest_covered_user(result, index) if user is None else user
     if user not in range(len(result.arrays["users_m"])):
         raise InputError(
             f"there is no user {user + 1}: the result has {len(result.arrays['users_m'])}."

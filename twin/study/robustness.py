@@ -122,19 +122,10 @@ def _misplaced(judge: Judge, plan: Sequence[float]) -> Iterator[Stations]:
 def _with_other_walls(channel: RaytraceChannel) -> Iterator[tuple[str, RaytraceChannel]]:
     """The channel with all masonry of one kind, for each kind that is defined at its frequency."""
     scene = channel.scene
-    upright = set(scene.face_material[is_upright(scene.triangles_m)].tolist())
+    upright = np.unique(scene.face_material[is_upright(scene.triangles_m)])
+    masonry = [m for m in (scene.materials[index] for index in upright) if m.itu in _WALL_MATERIALS]
     for itu in _WALL_MATERIALS:
-        materials = tuple(
-            replace(material, itu=itu)
-            if index in upright and material.itu in _WALL_MATERIALS
-            else material
-            for index, material in enumerate(scene.materials)
-        )
-        if materials != scene.materials:
+        if any(material.itu != itu for material in masonry):
+            changed = scene.with_materials({material.name: itu for material in masonry})
             with suppress(InputError):
-                yield (
-                    itu,
-                    RaytraceChannel(
-                        replace(scene, materials=materials), channel.settings, channel.antenna
-                    ),
-                )
+                yield itu, RaytraceChannel(changed, channel.settings, channel.antenna)

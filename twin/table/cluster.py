@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from twin.errors import SetupError, import_extra
+from twin.errors import InputError, SetupError, import_extra
 from twin.progress import log
 
 Shared, Job, Answer = TypeVar("Shared"), TypeVar("Job"), TypeVar("Answer")
@@ -22,7 +22,7 @@ def connect(address: str | None) -> Iterator[Any]:
     try:
         client = distributed.Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
-        raise SetupError(
+        raise InputError(
             f"no Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`."
         ) from None
     with client:

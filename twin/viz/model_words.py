@@ -32,11 +32,8 @@ def validation_lead(validation: "Validation") -> list[str]:
         f"from a best of {decision.best_score:,.5g}. That site attains {decision.attained:.2f}.",
     ]
     if fading:
-        finding = (
-            "plausible"
-            if fading.rayleigh_like > 0.5
-            else "too pessimistic, since one path dominates"
-        )
+        k_db = fading.median_k_db
+        finding = "plausible" if k_db < 0 else "somewhat harsh" if k_db < 6 else "much too harsh"
         lines.append(
             f"The median Rician K-factor is {fading.median_k_db:.1f} dB, and {fading.rayleigh_like:.0%} of "
             f"{fading.links:,} sampled links are below 0 dB: Rayleigh fading is {finding}."

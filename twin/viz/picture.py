@@ -7,7 +7,7 @@ import numpy as np
 
 from twin.units import FloatArray
 
-INK = "#22262b"
+INK, PAPER = "#22262b", "#f6f5f1"
 VIEW_ANGLE_DEG = 30.0
 WINDOW_SIZE = [1600, 1000]
 
@@ -21,6 +21,7 @@ class Scale:
     high: float
     colours: str = "viridis"
     classes: int | None = None  # for a quantity that counts, such as the best server
+    labels: int = 5
 
     def colour_map(self) -> Any:
         """Matplotlib's map."""
@@ -36,12 +37,12 @@ class Scale:
         """Round limits that hold all but the most extreme of the finite values."""
         finite = values[np.isfinite(values)]
         low, high = np.percentile(finite, [0.5, 99.5]) if len(finite) else (0.0, 1.0)
-        step = 10 ** np.floor(np.log10(max(high - low, 1e-3 * abs(high), 1e-9) / 5))
+        span = max(high - low, 1e-3 * abs(high), 1e-9)
+        decade = 10 ** np.floor(np.log10(span / 6))
+        step = decade * min(size for size in (1, 2, 5, 10) if size * decade >= span / 6)
+        first, last = np.floor(low / step), np.floor(high / step) + 1
         return cls(
-            title,
-            float(np.floor(low / step) * step),
-            float(np.floor(high / step + 1) * step),
-            colours,
+            title, float(first * step), float(last * step), colours, labels=int(last - first) + 1
         )
 
 

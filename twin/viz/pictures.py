@@ -17,8 +17,8 @@ from twin.viz.stage import Stage
 
 STATION, NO_COVERAGE, INTERIOR, NEAR_OPTIMAL, PATH = (
     "#e3242b",
-    "#f0c9c9",
-    "#9a9a9a",
+    "#dfe2e8",
+    "#85817a",
     "#00b3a4",
     "#ff8c1a",
 )
@@ -106,7 +106,7 @@ def station_layers(stage: Stage, stations: Stations) -> list[Layer]:
         [np.stack([a, b, tip_m], axis=1) for a, b in zip(rim, rim[1:], strict=False)]
     )
     rods = np.concatenate(
-        [np.stack([points_m, end], axis=1) for end in (neck_m, points_m + 5 * radius_m * UP)]
+        [np.stack([points_m, end], axis=1) for end in (neck_m, points_m + 9 * radius_m * UP)]
     )
     return [
         Layer("stations", points_m[:, None], STATION, radius_m=radius_m),
@@ -169,15 +169,19 @@ def coverage_overlay(
     at_users = measure(result, coverage.user_gain[:, :_MAX_USERS_DRAWN], quantity)
     served, radius_m = (
         np.isfinite(at_users),
-        stage.size_m / 130 * min(1, (200 / len(users_m)) ** 0.3),
+        stage.size_m / 110 * min(1, (200 / len(users_m)) ** 0.3),
     )
     legs_m = np.stack([coverage.paths_m[:, :-1], coverage.paths_m[:, 1:]], axis=2).reshape(-1, 2, 3)
     balls_m = users_m + UP * max(0, radius_m + stage.lift_m - result.settings.users.height_m)
     stems_m = np.stack([balls_m, users_m - UP * result.settings.users.height_m], axis=1)
+    turns = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    ring_m = 1.35 * radius_m * np.column_stack([np.cos(turns), np.sin(turns), 0 * turns])
+    discs_m = balls_m[:, None] + ring_m  # so that a user shows on ground of its own colour
     layers = [
         *cell_layers(stage, coverage.cells, values),
         Layer("users", balls_m[served, None], values=at_users[served], radius_m=radius_m),
         Layer("users without coverage", balls_m[~served, None], INK, radius_m=radius_m),
+        Layer("user rims", discs_m, "white", lit=False),
         Layer("user stems", stems_m, "white", radius_m=radius_m / 4),
         Layer(
             "paths",
@@ -204,13 +208,13 @@ def coverage_picture(
             NO_COVERAGE,
             "no path" if quantity == "gain" else f"no coverage: SNR under {NO_COVERAGE_DB} dB",
         ),
+        "indoors": (INTERIOR, "indoors, not traced"),
         "users without coverage": (INK, "user without coverage"),
     }
     key = [meaning for name, meaning in meanings.items() if name in present]
     title = f"{result.scene.name}\n{coverage.caption}"
-    return stage.picture(
-        overlay, scale, title, key, coverage.stations.positions_m, result.arrays["users_m"]
-    )
+    open_m = coverage.cells.points_m[coverage.cells.traced]
+    return stage.picture(overlay, scale, title, key, coverage.stations.positions_m, open_m)
 
 
 def wall_scores(result: Result) -> tuple[np.ndarray, FloatArray, BoolArray]:
@@ -234,43 +238,48 @@ def walls_picture(result: Result, stage: Stage) -> Picture:
     several_heights = len(settings.walls.height_m or ()) > 1
     band_m = settings.walls.height_step_m if several_heights else min(stage.size_m / 25, 6.0)
     width_m = min(result.summary.spacing_m, 8.0)
-    quads_m = wall_quads(points_m, normals, width_m, band_m)
-    frames_m = wall_quads(
-        points_m - 0.1 * settings.walls.standoff_m * np.pad(normals, ((0, 0), (0, 1))),
-        normals,
-        width_m,
-        1.5 * band_m,
-    )
+    outward = np.pad(normals, ((0, 0), (0, 1)))
+    bands_m = wall_quads(points_m, normals, width_m, band_m)
+    # A ledge under each band, which shows from above and where the wall faces away.
+    depth_m = 0.0 if several_heights else band_m / 2
+
+    def ledges(start_m: float, end_m: float) -> FloatArray:
+        return (
+            bands_m[:, [0, 1, 1, 0]]
+            + outward[:, None] * np.array([start_m, start_m, end_m, end_m])[:, None]
+        )
+
     stations = result.stations(result.best_index)
+    frames_m = wall_quads(
+        points_m - 0.1 * settings.walls.standoff_m * outward, normals, width_m, 1.8 * band_m
+    )
     overlay = [
-        Layer("walls", quads_m, values=scores, lit=False),
-        Layer("near-optimal", frames_m[near], NEAR_OPTIMAL, lit=False),
         Layer(
-            "users",
-            arrays["users_m"][:_MAX_USERS_DRAWN, None],
-            "#777777",
-            radius_m=stage.size_m / 200,
+            "walls", np.vstack([bands_m, ledges(0, depth_m)]), values=np.tile(scores, 2), lit=False
+        ),
+        Layer(
+            "near-optimal",
+            np.vstack([frames_m[near], ledges(depth_m, depth_m + band_m / 2)[near]]),
+            NEAR_OPTIMAL,
+            lit=False,
         ),
         *station_layers(stage, stations),
     ]
-    if stage.size_m > 300:  # from that far, upright bands are too thin to see
+    if stage.size_m > 300:  # from that far, bands are too thin to see
+        radius_m = stage.size_m / 300
         overlay.append(
-            Layer(
-                "wall points",
-                points_m[:, None],
-                values=scores,
-                radius_m=stage.size_m / 300,
-                lit=False,
-            )
+            Layer("wall points", points_m[:, None], values=scores, radius_m=radius_m, lit=False)
         )
     kind = OBJECTIVES[settings.plan.objective]
-    scale = Scale.spanning(f"Score ({kind.unit or 'share'})", scores, "magma")
+    scale = Scale.spanning(f"Score ({kind.unit or 'share'})", scores, "plasma")
     key = [
         (STATION, "recommended site"),
         (NEAR_OPTIMAL, f"attained {NEAR_OPTIMAL_ATTAINED} or more"),
     ]
     title = f"{result.scene.name}\nThe {kind.description} with one station at each mounting point"
-    return stage.picture(overlay, scale, title, key, stations.positions_m, points_m)
+    return stage.picture(
+        overlay, scale, title, key, stations.positions_m, points_m + outward * depth_m
+    )
 
 
 def scene_picture(inspection: Inspection) -> Picture:

@@ -9,7 +9,7 @@ import numpy as np
 import pyvista as pv
 
 from twin.units import FloatArray
-from twin.viz.picture import INK, VIEW_ANGLE_DEG, Label, Layer, Picture, Scale
+from twin.viz.picture import INK, PAPER, VIEW_ANGLE_DEG, Label, Layer, Picture, Scale
 
 
 def to_mesh(layer: Layer, origin_m: FloatArray) -> pv.PolyData:
@@ -22,7 +22,9 @@ def to_mesh(layer: Layer, origin_m: FloatArray) -> pv.PolyData:
         return lines.tube(radius=layer.radius_m, n_sides=8) if layer.radius_m else lines
     if corners == 1:
         resolution = 16 if count < 200 else 7
-        ball = pv.Sphere(layer.radius_m, theta_resolution=resolution, phi_resolution=resolution)
+        ball = pv.Sphere(
+            radius=layer.radius_m, theta_resolution=resolution, phi_resolution=resolution
+        )
         faces = ball.regular_faces + ball.n_points * np.arange(count)[:, None, None]
         mesh = pv.PolyData.from_regular_faces(
             (points[:, None] + ball.points).reshape(-1, 3), faces.reshape(-1, 3)
@@ -53,7 +55,7 @@ def add_layers(
             mesh = mesh.clean()  # shared corners make an exported page a third of the size
         mesh.points = mesh.points.astype(np.float32)
         lit = layer.lit and bool(mesh.n_faces or mesh.n_strips)
-        light = {"lighting": lit, "ambient": 0.42 * lit, "diffuse": 0.62 if lit else 1.0}
+        light = {"lighting": lit, "ambient": 0.55 * lit, "diffuse": 0.5 if lit else 1.0}
         actor = plotter.add_mesh(
             mesh,
             name=layer.name,
@@ -84,19 +86,19 @@ def add_legend(
         shared = {"font_size": size, "viewport": True, "render": False}
         if number > 1:
             swatch = plotter.add_text(
-                "    ", (0.012, height), name=f"legend swatch {number}", **shared
+                "    ", position=(0.012, height), name=f"legend swatch {number}", **shared
             )
             swatch.prop.background_color, swatch.prop.background_opacity = colour, 1.0
         # VTK would hand text between dollar signs to a formula parser, and split it at bars.
         plain = text.replace("$", "\\$").replace("|", "\\|")
         label = plotter.add_text(
             plain,
-            (0.012 + 0.022 * (number > 1), height),
+            position=(0.012 + 0.022 * (number > 1), height),
             color=INK,
             name=f"legend {number}",
             **shared,
         )
-        label.prop.background_color, label.prop.background_opacity = "white", 0.8
+        label.prop.background_color, label.prop.background_opacity = PAPER, 0.8
     coloured = [actor for actor in actors if actor.mapper.scalar_visibility]
     if picture.scale and coloured:
         scale = picture.scale
@@ -104,18 +106,18 @@ def add_legend(
             scale.title + " " * pane,  # PyVista tells bars apart by title
             mapper=coloured[0].mapper,
             color=INK,
-            position_x=0.62,
+            position_x=0.6,
             position_y=0.025,
             width=0.34,
             height=0.075,
             title_font_size=22,
             label_font_size=19,
-            n_labels=0 if scale.classes else 5,
-            fmt="%.4g",
-            fill=True,
-            background_color=(1.0, 1.0, 1.0, 0.8),
+            n_labels=0 if scale.classes else scale.labels,
+            fmt="%.6g",
             render=False,
         )
+        bar.SetVerticalTitleSeparation(8)
+        bar.GetTitleTextProperty().SetLineOffset(-10)
         if scale.classes:
             coloured[0].mapper.lookup_table.annotations = {
                 n + 1.0: str(n + 1) for n in range(scale.classes)
@@ -132,7 +134,7 @@ def _label_mesh(label: Label, picture: Picture) -> pv.PolyData:
 
 def add_backdrop(plotter: pv.Plotter, picture: Picture) -> None:
     """Buildings, labels, light and camera, in the plotter's active view."""
-    plotter.renderer.set_background("white")
+    plotter.renderer.set_background(PAPER)
     add_layers(plotter, picture.backdrop, None, picture.origin_m)
     for label in picture.labels:
         plotter.add_mesh(_label_mesh(label, picture), color=INK, lighting=False, render=False)

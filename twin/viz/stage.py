@@ -10,13 +10,13 @@ from twin.scenes.grouping import unit
 from twin.scenes.planes import find_planes
 from twin.scenes.probe import UP, is_upright
 from twin.scenes.scene import Scene
+from twin.scenes.walls import in_box
 from twin.scenes.wedges import find_wedges
 from twin.settings import Box
 from twin.study.maps import draped_quads, grid_lines
 from twin.units import FloatArray
-from twin.viz.picture import INK, VIEW_ANGLE_DEG, WINDOW_SIZE, Label, Layer, Picture, Scale
+from twin.viz.picture import INK, PAPER, VIEW_ANGLE_DEG, WINDOW_SIZE, Label, Layer, Picture, Scale
 
-GROUND_COLOUR = "#eceae5"
 _MATERIAL_COLOURS = {
     "glass": "#7d9db5",
     "brick": "#c08f79",
@@ -24,7 +24,7 @@ _MATERIAL_COLOURS = {
     "wood": "#b79b72",
     "marble": "#e6dfd0",
 }
-_OTHER_MATERIAL = "#dcd9d2"
+_OTHER_MATERIAL = "#d6d2c9"
 _MAX_FACES = 400_000
 
 
@@ -64,7 +64,7 @@ class Stage:
     def ground_m(self) -> FloatArray:
         """(G, 4, 3) the ground, in few cells if it is level."""
         quads_m = draped_quads(self.scene, grid_lines(self.surroundings_m, None, 6000))
-        if len(quads_m) and np.ptp(quads_m[:, :, 2]) < 0.01:
+        if len(quads_m) and np.ptp(np.percentile(quads_m[:, :, 2], [0, 90])) < 0.01:
             (x0, y0, z), (x1, y1, _) = quads_m.min(axis=(0, 1)), quads_m.max(axis=(0, 1))
             return np.array([[[x0, y0, z], [x1, y0, z], [x1, y1, z], [x0, y1, z]]])
         return quads_m
@@ -126,77 +126,69 @@ class Stage:
         should_see_m: FloatArray,
     ) -> Picture:
         """The overlay on this stage, seen from where the given points are least hidden."""
-        frame_m = self._frame(must_see_m)
-        focus_m = (frame_m.min(axis=0) + frame_m.max(axis=0)) / 2
-        eye_m = self._eye(frame_m, focus_m, must_see_m, should_see_m)
-        marks, labels = self._scale_and_north(unit((eye_m - focus_m) * [1, 1, 0]), focus_m)
-        ground = Layer("ground", self.ground_m, GROUND_COLOUR, lit=len(self.ground_m) > 1)
+        eye_m, focus_m = self._camera(self._frame(must_see_m), must_see_m, should_see_m)
+        marks, labels = self._scale_and_north(eye_m)
+        ground = Layer("ground", self.ground_m, PAPER, lit=len(self.ground_m) > 1)
         backdrop = [ground, *self.buildings, Layer("edges", self.edges_m, "#6b6f75"), *marks]
         return Picture(backdrop, overlay, labels, scale, eye_m, focus_m, title, key)
 
     def _frame(self, points_m: FloatArray) -> FloatArray:
-        """The points that the picture has to hold."""
-        box = self.surroundings_m
-        level_m = self.ground_m[:, :, 2].mean() if len(self.ground_m) else self.scene.bounds_m[0, 2]
-        middle = np.reshape(box, (2, 2)).mean(axis=0)
-        corners = [
-            [*(middle + 0.9 * (np.array([x, y]) - middle)), level_m]
-            for x in box[::2]
-            for y in box[1::2]
-        ]
-        return np.vstack([corners, points_m])
+        """The points that the picture has to hold: the area, room for the scale, and roofs."""
+        margin_m = 0.1 * self.size_m
+        wider = np.add(self.area_m, margin_m * np.array([-1, -1, 1, 1])).tolist()
+        ground_m = draped_quads(self.scene, grid_lines(wider, None, 400)).reshape(-1, 3)
+        tops_m = self.scene.triangles_m[self.faces[:: 1 + len(self.faces) // 1000]].reshape(-1, 3)
+        return np.vstack([ground_m, points_m, tops_m[in_box(tops_m, self.surroundings_m)]])
 
-    def _eye(
-        self, frame_m: FloatArray, focus_m: FloatArray, must_m: FloatArray, should_m: FloatArray
-    ) -> FloatArray:
-        should_m = should_m[:: 1 + len(should_m) // 200]
-        best, best_merit = focus_m, -np.inf
+    def _camera(
+        self, frame_m: FloatArray, must_m: FloatArray, should_m: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """The eye and the focus. Of views that hide as little, a low one from the south wins."""
+        should_m, views = np.random.default_rng(0).permutation(should_m)[:300], []
         for elevation in np.radians([36, 46, 58, 72, 85]):
-            for turn in np.radians(np.arange(-165, 180, 30)):
-                back = np.array(
-                    [
-                        np.sin(turn) * np.cos(elevation),
-                        -np.cos(turn) * np.cos(elevation),
-                        np.sin(elevation),
-                    ]
-                )
-                right = unit(np.cross(UP, back))
-                across, upward, near = (
-                    np.array([right, np.cross(back, right), back]) @ (frame_m - focus_m).T
-                )
-                reach = np.maximum(
-                    np.abs(across) * WINDOW_SIZE[1] / WINDOW_SIZE[0] * 1.15, np.abs(upward)
-                )
-                eye_m = (
-                    focus_m + back * (near + reach / np.tan(np.radians(VIEW_ANGLE_DEG / 2))).max()
-                )
+            for turn in np.radians(np.arange(-160, 200, 20)):
+                level = np.cos(elevation) * np.array([np.sin(turn), -np.cos(turn), 0])
+                eye_m, focus_m = _fit_view(frame_m, level + np.sin(elevation) * UP)
                 must, should = (
-                    self.scene.probe.sees(p, eye_m + 0 * p).sum() / max(len(p), 1)
-                    for p in (must_m, should_m)
+                    self.scene.probe.sees(points_m, eye_m + 0 * points_m).sum()
+                    / max(len(points_m), 1)
+                    for points_m in (must_m, should_m)
                 )
-                merit = 3 * must + should - 0.45 * elevation - 0.015 * abs(turn - 0.3)
-                if merit > best_merit:
-                    best, best_merit = eye_m, merit
-        return best
+                merit = 3 * must + 2 * should - 0.7 * elevation**2 - 0.015 * abs(turn)
+                views.append((merit, eye_m, focus_m))
+        return max(views, key=lambda view: view[0])[1:]
 
-    def _scale_and_north(
-        self, towards_eye: FloatArray, focus_m: FloatArray
-    ) -> tuple[list[Layer], list[Label]]:
-        """A bar of a round length and an arrow, on the ground along the area's nearest side."""
-        axis = int(np.abs(towards_eye).argmax())
-        outward = np.eye(3)[axis] * np.sign(towards_eye[axis])
-        along, text_m = np.cross(UP, outward), self.size_m / 30
+    def _corner_for_marks(self, eye_m: FloatArray, text_m: float) -> tuple[FloatArray, FloatArray]:
+        """Where the scale starts, and the way out of the area: on the nearest side that is in view."""
         half_m = np.subtract(self.area_m[2:], self.area_m[:2]) / 2
-        middle_m = np.append(np.add(self.area_m[:2], half_m), 0) + outward * (
-            half_m[axis] + 1.2 * text_m
-        )
-        ground_m = self.scene.probe.ground_z(middle_m[None, :2])[0]
-        middle_m[2] = (ground_m if np.isfinite(ground_m) else focus_m[2]) + 2 * self.lift_m
+        centre_m, sides = np.add(self.area_m[:2], half_m), []
+        for axis, sign in ((1, -1), (0, 1), (1, 1), (0, -1)):
+            outward = np.eye(3)[axis] * sign
+            along = np.cross(UP, outward)[:2]
+            start_m = (
+                centre_m + outward[:2] * (half_m[axis] + 1.2 * text_m) - along * half_m[1 - axis]
+            )
+            spots_m = self.scene.probe.above_ground(
+                start_m + along * text_m * np.arange(1, 18, 2)[:, None], 0.0
+            )
+            level_m = (
+                np.nan_to_num(spots_m[:, 2], nan=self.scene.bounds_m[0, 2]).max() + 2 * self.lift_m
+            )
+            spots_m[:, 2] = level_m
+            seen = self.scene.probe.sees(spots_m, eye_m + 0 * spots_m).mean()
+            nearness = outward @ unit(eye_m - spots_m[0])
+            sides.append((4 * seen + nearness, np.append(start_m, level_m), outward))
+        return max(sides, key=lambda side: side[0])[1:]
+
+    def _scale_and_north(self, eye_m: FloatArray) -> tuple[list[Layer], list[Label]]:
+        """A bar of a round length and an arrow, on the ground beside the area."""
+        text_m = self.size_m / 30
+        start_m, outward = self._corner_for_marks(eye_m, text_m)
+        along = np.cross(UP, outward)
         decade = 10 ** np.floor(np.log10(self.size_m / 3))
         length_m = decade * max(
             step for step in (1, 2, 5) if step * decade <= self.size_m / 3 + 1e-9
         )
-        start_m = middle_m - along * min(half_m[1 - axis], self.size_m / 2)
         thick = outward * text_m / 5
         bar = start_m + np.array([0 * thick, thick, thick + along * length_m, along * length_m])
         pivot_m = start_m + along * (length_m + 5 * text_m) + outward * text_m
@@ -208,9 +200,21 @@ class Stage:
             Label(
                 f"{length_m:g} m", start_m + along * length_m / 2 + outward * 1.1 * text_m, text_m
             ),
-            Label("N" if self.scene.crs else "+y", pivot_m + along * 2.2 * text_m, text_m),
+            Label("N", pivot_m + along * 2.2 * text_m, text_m),
         ]
         return [
             Layer("scale bar", bar[None], INK, lit=False),
             Layer("north", arrow, INK, lit=False),
         ], labels
+
+
+def _fit_view(points_m: FloatArray, back: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The nearest eye in a direction that holds the points, clear of the title and the legend."""
+    right = unit(np.cross(UP, back))
+    axes = np.array([right, np.cross(back, right), back])
+    local = points_m @ axes.T
+    half_view = np.array([0.95 * WINDOW_SIZE[0] / WINDOW_SIZE[1], 0.8])
+    slopes = np.tan(np.radians(VIEW_ANGLE_DEG / 2)) * half_view
+    high, low = ((sign * local[:, :2] + slopes * local[:, 2:]).max(axis=0) for sign in (1, -1))
+    middle, depth = (high - low) / 2, ((high + low) / 2 / slopes).max()
+    return np.append(middle, depth) @ axes, np.append(middle, local[:, 2].mean()) @ axes

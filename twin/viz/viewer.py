@@ -63,7 +63,7 @@ class Viewer:
             render.add_backdrop(
                 self.plotter, replace(picture, eye_m=self._view.eye_m, focus_m=view.focus_m)
             )
-        self.plotter.add_text(HELP, "upper_right", font_size=8, color=INK)
+        self.plotter.add_text(HELP, position="upper_right", font_size=8, color=INK)
         self.plotter.link_views()
         self._show(first)
         self._listen()

@@ -74,9 +74,9 @@ def radiate(k: mi.Vector3f, pattern: Pattern | None, orientation: mi.Vector3f) -
     if pattern is None:
         return Wave(_vertical(k), mi.Vector3f(0), k)
     to_world = rt.rotation_matrix(orientation)
-    k_local = to_world.T @ k
+    k_local = mi.Vector3f(to_world.T @ k)
     amplitude = pattern(*rt.theta_phi_from_unit_vec(k_local))
-    polarisation = to_world @ _vertical(k_local)
+    polarisation = mi.Vector3f(to_world @ _vertical(k_local))
     return Wave(amplitude.real * polarisation, amplitude.imag * polarisation, k)
 
 

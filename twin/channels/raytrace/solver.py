@@ -20,6 +20,7 @@ from twin.units import FloatArray, IntArray, free_space_gain_at_1m
 # A path is skipped where its upper estimate is below this share of what its link already has.
 _SPECULAR_SHARE, _DIFFRACTED_SHARE = 3e-3, 2e-3
 _FLOOR = 1e-17  # and a path that is both diffracted and reflected, where it is below this gain
+_LEAST_GAIN = 1e-33  # near the end of single precision, where threads round differently
 _RECEIVERS_AT_ONCE, _LINKS_AT_ONCE = 1 << 18, 1 << 21
 _BEAMS_AT_ONCE, _MAX_SITES_AT_ONCE = 600_000, 512
 
@@ -159,6 +160,7 @@ class BatchedSolver:
             wave = radiate(path.departure, self.pattern, take(angles, site))
             power = path_gain(world, wave, path, stage.diffracted) * opaque(self._at_1m)
             power *= dr.exp(opaque(-self.absorption_per_m) * path.length)
+            power = dr.select(power > _LEAST_GAIN, power, 0)
             link = site * opaque_uint(tree.sizes[0]) + receiver
             dr.scatter_add(total, mi.Float64(power), link, mode=dr.ReduceMode.Direct)
             dr.eval(total, [power, site, receiver, path] if corners else [])

@@ -46,7 +46,9 @@ def read_osm(path: Path, default_height_m: float) -> SceneFile:
     with tempfile.TemporaryDirectory() as folder:
         # Editors and Overpass write objects in any order, and osmium assembles only sorted data.
         ordered, reader = Path(folder, "ordered.osm.pbf"), osmium.MergeInputReader()
-        reader.add_buffer(path.read_bytes(), "osm")
+        # Editors number new objects below zero, where osmium looks up no positions.
+        text = re.sub(rb"""\b((?:id|ref)=["'])-""", rb"\g<1>9000000000", path.read_bytes())
+        reader.add_buffer(text, "osm")
         with osmium.SimpleWriter(ordered) as writer:
             reader.apply(writer)
         for area in osmium.FileProcessor(ordered).with_areas():

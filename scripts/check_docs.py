@@ -1,0 +1,46 @@
+"""Run the `sh` and `python` examples of the README and docs/, and check the generated page.
+
+Each page runs in an empty folder. A block that opens with `# FILE` in `toml` or `csv` is saved
+there under that name. Blocks marked `text` need a display, a cluster or the reader's own files.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from twin.scenario.reference import settings_page
+
+ROOT = Path(__file__).parents[1]
+RUNNERS = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
+
+
+def check(page: Path, folder: Path) -> int:
+    shutil.copy(ROOT / "scenes" / "guc-obstructed.obj", folder / "building.obj")
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    env["TWIN_CACHE_DIR"], ran, text = str(folder / "cache"), 0, page.read_text()
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        if not (page.parent / target).exists():
+            sys.exit(f"{page}: the link to {target} is broken")
+    for kind, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if kind in ("toml", "csv") and (name := re.match(r"# (\S+\.\w+)\n", code)):
+            (folder / name[1]).write_text(code)
+        elif kind in RUNNERS:
+            done = subprocess.run(
+                [*RUNNERS[kind], code], cwd=folder, env=env, capture_output=True, text=True
+            )
+            if done.returncode:
+                sys.exit(f"{page}: this example failed:\n{code}\n{done.stderr[-2000:]}")
+            ran += 1
+    return ran
+
+
+if __name__ == "__main__":
+    if (ROOT / "docs" / "settings.md").read_text() != settings_page():
+        sys.exit("docs/settings.md is out of date: run make docs")
+    for page in [*map(Path, sys.argv[1:])] or [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        with tempfile.TemporaryDirectory() as folder:
+            print(f"{page.name}: {check(page, Path(folder))} examples ran", flush=True)

@@ -1,0 +1,65 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import twin
+from twin.channels.raytrace import runtime
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+INPUTS = Path(__file__).parents[2] / "shared" / "inputs"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch_cache(tmp_path_factory):
+    os.environ["TWIN_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TWIN_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def sionna():
+    runtime.start()
+    import sionna.rt
+
+    return sionna.rt
+
+
+@pytest.fixture(scope="session")
+def inputs():
+    if not INPUTS.is_dir():
+        pytest.skip("the folder of other people's files is absent")
+    return INPUTS
+
+
+@pytest.fixture(scope="session")
+def guc():
+    return twin.load_scene("guc")
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """A drawn, ray-traced run with all four agents."""
+    folder = tmp_path_factory.mktemp("run")
+    twin.run("guc-obstructed", channel="raytrace", map_heights_m=[5.5], out=folder)
+    return folder
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def call(*arguments, **env):
+        command = [sys.executable, "-m", "twin", *map(str, arguments)]
+        return subprocess.run(
+            command, cwd=tmp_path, env=os.environ | env, capture_output=True, text=True
+        )
+
+    return call

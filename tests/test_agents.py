@@ -1,0 +1,133 @@
+"""The environment, and learning with a known answer."""
+
+import gymnasium
+import numpy as np
+import pytest
+from stable_baselines3.common.env_checker import check_env
+
+import twin
+
+
+class Needle:
+    """A broad hill on the east wall, and a higher spike one candidate wide."""
+
+    def __init__(self, spike_m):
+        self.spike_m = spike_m
+
+    def gain(self, tx_m, rx_m):
+        hill = np.exp(-np.linalg.norm(tx_m - [29.7, -10, 4], axis=1) / 25)
+        spike = np.linalg.norm(tx_m - self.spike_m, axis=1) < 0.1
+        return np.outer(np.where(spike, 1.5, hill), np.full(len(rx_m), 1e-9))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"partition": 1}, {"partition": 0, "snap": False, "draw_fading": True}]
+)
+def test_the_environment_passes_the_checker(options):
+    env = gymnasium.make("twin.gym:Placement-v0", **options).unwrapped
+    check_env(env)
+    assert env.observation_space.shape == (120,)
+
+
+@pytest.mark.parametrize(("objective", "reduce"), [("sum-rate", np.sum), ("max-min", np.min)])
+def test_rewards_are_the_papers(objective, reduce):
+    scenario = twin.make_problem("paper").scenario
+    distance_m = np.linalg.norm(
+        scenario.users.positions_m - scenario.candidates.stations.positions_m[70], axis=1
+    )
+    env = twin.make_env("paper", objective=objective, fading="none", episode_steps=2)
+    env.reset()
+    _, reward, terminated, truncated, _ = env.step(70)
+    assert reward == pytest.approx(reduce(np.log2(1 + 10**11.8 * distance_m**-3.5)), rel=1e-5)
+    assert (terminated, truncated, env.step(70)[3]) == (False, False, True)
+
+
+def test_fading_is_drawn_for_each_episode_around_its_mean():
+    drawn, mean = twin.make_env(draw_fading=True), twin.make_env()
+    rewards = [(drawn.reset(seed=seed), drawn.step(90)[1])[1] for seed in range(300)]
+    assert np.std(rewards) > 1 and np.mean(rewards) == pytest.approx(mean.step(90)[1], rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "spike_m", [(29.7, -38.5, 4), (-29.7, -49.5, 4)], ids=["beside a hill", "at a wall's end"]
+)
+def test_both_learners_find_a_needle(spike_m):
+    for placement in twin.run(channel=Needle(spike_m), agents=["dqn", "ddpg"]).placements:
+        assert (placement.sites[0].position_m, placement.attained) == (spike_m, 1)
+
+
+def test_the_same_seed_gives_the_same_training():
+    first, second, other = (
+        twin.run(agents=["dqn", "ddpg"], seed=seed).arrays for seed in (3, 3, 4)
+    )
+    curves = [name for name in first if name.startswith("curve")]
+    assert len(curves) == 4
+    assert all(
+        np.array_equal(first[name], second[name]) and not np.array_equal(first[name], other[name])
+        for name in curves
+    )
+
+
+def test_the_paper_preset_trains_stock_agents_with_table_one():
+    settings = twin.configure("paper")
+    assert (settings.dqn.learning_rate, settings.ddpg.learning_rate, settings.ddpg.tau) == (
+        5e-4,
+        1e-3,
+        0.005,
+    )
+    for agent in (settings.dqn, settings.ddpg):
+        assert (
+            agent.steps,
+            agent.gamma,
+            agent.batch_size,
+            agent.layers,
+            agent.evaluation_episodes,
+        ) == (30_000, 0.99, 128, (256, 256), 10)
+    result = twin.run("paper", agents=["dqn", "ddpg"], dqn={"steps": 300}, ddpg={"steps": 150})
+    assert [(p.method.split(",")[0], p.details["steps"]) for p in result.placements] == [
+        ("stock DQN", 300),
+        ("stock DDPG", 450),
+    ]
+    # DDPG's answer lies between candidates, and is scored where it stands.
+    distance_m = np.linalg.norm(
+        result.arrays["users_m"] - result.placements[1].sites[0].position_m, axis=1
+    )
+    assert result.arrays["gain_1"][0] == pytest.approx(distance_m**-3.5, rel=1e-5)
+
+
+def test_many_drops_are_scored_on_others_than_were_searched():
+    result = twin.run(users={"drops": 10}, objective="max-min", agents=["exhaustive", "corners"])
+    searched = twin.make_problem(users={"drops": 10}, objective="max-min")
+    assert not np.isin(
+        result.arrays["users_m"][:, 0], searched.scenario.users.positions_m[:, 0]
+    ).any()
+    assert result.best.sites[0].position_m == tuple(
+        result.arrays["candidates_m"][searched.single_scores.argmax()]
+    )
+    assert result.best.score == pytest.approx(
+        result.user_rates_mbps().reshape(10, 60).min(axis=1).mean(), rel=1e-5
+    )
+
+
+def test_a_policy_follows_the_users_and_loads_without_pickles(tmp_path):
+    result = twin.run(agents=["policy"], users={"count": 8}, out=tmp_path, render=False)
+    details = result.placements[0].details
+    assert details["policy"]["attained"] > max(0.9, details["best_fixed_site"]["attained"])
+    policy, users_m = twin.Policy.load(tmp_path / "policy.npz"), result.arrays["users_m"]
+    assert tuple(policy(users_m[::-1])) == result.placements[0].sites[0].position_m
+    np.savez(tmp_path / "pickled.npz", format=np.array([{}], dtype=object))
+    with pytest.raises(twin.InputError, match="damaged"):
+        twin.Policy.load(tmp_path / "pickled.npz")
+
+
+def test_an_own_agent_is_judged_beside_the_others():
+    def first(problem, rng):
+        return twin.Answer([0])
+
+    result = twin.run(agents=["exhaustive", first])
+    scores = result.arrays["candidate_scores"]
+    assert result.placements[1].attained == pytest.approx(
+        (scores[0] - scores.mean()) / (scores.max() - scores.mean())
+    )
+    with pytest.raises(twin.InputError, match="must return an Answer"):
+        twin.run(agents=[lambda problem, rng: twin.Answer([190])])

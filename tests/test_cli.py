@@ -1,0 +1,163 @@
+"""The command line, saved results, and sweeps."""
+
+import csv
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from shapes import QUICK, ground, write_obj
+
+import twin
+
+FAST = ["--agent", "exhaustive", "--no-render"]
+
+
+def test_a_run_saves_what_the_design_promises(saved):
+    result = json.loads((saved / "result.json").read_text())
+    assert (
+        result["format"] == 1
+        and result["settings"]["channel"] == "raytrace"
+        and "sionna-rt" in result["versions"]
+    )
+    assert [placement["agent"] for placement in result["placements"]] == [
+        "exhaustive",
+        "dqn",
+        "ddpg",
+        "corners",
+    ]
+    assert min(placement["attained"] for placement in result["placements"][:3]) >= 0.99
+    with np.load(saved / "arrays.npz", allow_pickle=False) as arrays:
+        assert arrays["candidates_m"].shape[1] == 3 and arrays["users_m"].shape == (60, 3)
+        users_m = arrays["users_m"]
+    for placement in result["placements"]:
+        gain = twin.make_channel("raytrace", "guc-obstructed").gain(
+            [placement["sites"][0]["position_m"]], users_m
+        )
+        rates = 20 * np.log2(1 + 10**11.8 * gain.astype(float))
+        found = [
+            placement["score"],
+            *(placement["metrics"][name] for name in ("min_mbps", "mean_mbps", "max_mbps")),
+        ]
+        assert found == pytest.approx(
+            [rates.sum(), rates.min(), rates.mean(), rates.max()], rel=1e-5
+        )
+
+
+def test_a_run_prints_its_table_and_never_overwrites_unasked(cli, tmp_path):
+    first = cli("run", *FAST, "--area", "-30,-20,30,15", "--set", "users.count=7")
+    assert (
+        "attained" in first.stdout
+        and "Mount the station on wall" in first.stdout
+        and "candidates" in first.stderr
+    )
+    before = (tmp_path / "results/run-1/result.json").read_bytes()
+    refused = cli("run", *FAST, "--out", "results/run-1")
+    assert refused.returncode == 2 and "--overwrite" in refused.stderr
+    assert (tmp_path / "results/run-1/result.json").read_bytes() == before
+    assert cli("run", *FAST, "--out", "results/run-1", "--overwrite").returncode == 0
+    assert len(twin.Result.load(tmp_path / "results/run-1").arrays["users_m"]) == 60
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("run --channel psychic", "analytic, raytrace"),
+        ("run --objective fastest", "max-min"),
+        ("run --agent genius", "exhaustive"),
+        ("run --set users.cuont=3", 'did you mean "count"'),
+        ("run --set radio.bandwidth_hz=-1", "greater than 0"),
+        ("run --set out=3", "unknown setting"),
+        ("run --set nonsense", "KEY=VALUE"),
+        ("run --area 1,2,3", "area"),
+        ("run --sites 500", "fit 500 stations"),
+        ("run --scene missing.obj", "no such file"),
+        ("run --scene flat.obj", "no wall"),
+        ("run flat.obj", "--scene"),
+        ("run broken.toml", "not valid TOML"),
+        ("run --out flat.obj/out", "not a folder"),
+        ("view nowhere", "no such file"),
+        ("calibrate --measurements m.csv", "go together"),
+    ],
+)
+def test_bad_input_gives_one_message_and_status_2(cli, tmp_path, arguments, cause):
+    write_obj(tmp_path / "flat.obj", ground(20))
+    (tmp_path / "broken.toml").write_text("[users\n")
+    done = cli(*arguments.split())
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert cause in done.stderr.splitlines()[-1] and not (tmp_path / "results").exists()
+
+
+def test_ctrl_c_stops_a_long_table(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "twin",
+        "run",
+        "--channel",
+        "raytrace",
+        "--set",
+        "walls.spacing_m=0.002",
+        *FAST,
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        estimate = next(line for line in process.stderr if "estimated" in line)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130 and "GB of memory" in estimate
+
+
+def test_doctor_inspect_and_cache(cli, empty_cache, sionna):
+    assert "a link was traced on" in cli("doctor").stdout
+    assert "3 walls with 190 candidates" in cli("inspect", "guc", "--no-render").stdout
+    twin.run(**QUICK)
+    assert "1 tables" in cli("cache").stdout and "0 tables" in cli("cache", "--clear").stdout
+
+
+def test_files_of_format_1_open_whole(tmp_path):
+    """`tests/format-1` is never written again: every later release has to read it."""
+    folder = Path(__file__).with_name("format-1")
+    result, calibration = twin.Result.load(folder), twin.Calibration.load(folder)
+    assert json.loads(result.summary.model_dump_json(exclude_none=True)) == json.loads(
+        (folder / "result.json").read_text()
+    )
+    assert json.loads(calibration.model_dump_json(exclude_none=True)) == json.loads(
+        (folder / "calibration.json").read_text()
+    )
+    assert result.channel.gain(
+        result.stations(0).positions_m, result.arrays["users_m"]
+    ) == pytest.approx(result.arrays["gain_0"], rel=1e-5)
+    assert twin.run(calibration=folder, **QUICK).summary.calibration == calibration
+
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "result.json").write_text('{"format": 2}')
+    with pytest.raises(twin.InputError, match="newer release"):
+        twin.Result.load(tmp_path)
+
+
+def test_a_sweep_resumes_and_gives_a_tidy_table(tmp_path):
+    study = '[vary]\nobjective = ["sum-rate", "max-min"]\nagent = ["exhaustive", "corners"]\nusers.count = [20]\nscene.title = ["=1+1"]\nseed = '
+    (path := tmp_path / "study.toml").write_text(study + "[0, 1]")
+    assert twin.sweep(path, tmp_path / "out").ran == 4
+    path.write_text(study + "[0, 1, 2]")
+    sweep = twin.sweep(path, tmp_path / "out")
+    rows = list(csv.DictReader((tmp_path / "out/sweep.csv").open()))
+    assert (sweep.ran, sweep.kept, len(rows), rows[0]["scene.title"]) == (2, 4, 12, "'=1+1")
+    assert (
+        float(rows[-1]["score"])
+        == twin.run(objective="max-min", seed=2, users={"count": 20}, agents="corners").best.score
+    )
+    values = [
+        float(row["attained"])
+        for row in rows
+        if (row["objective"], row["agent"]) == ("max-min", "corners")
+    ]
+    mean, _, high = sweep.intervals()["max-min, corners"]
+    assert (mean, high - mean) == pytest.approx(
+        (np.mean(values), 4.3027 * np.std(values, ddof=1) / np.sqrt(3)), rel=1e-4
+    )
+    assert (tmp_path / "out/sweep.png").read_bytes().startswith(b"\x89PNG")

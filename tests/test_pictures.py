@@ -1,0 +1,221 @@
+"""Pictures, the report, the interactive view and exports."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import pyvista as pv
+import trimesh
+from matplotlib.image import imread
+from playwright.sync_api import sync_playwright
+from shapes import QUICK, building, write_obj
+
+import twin
+from twin.viz import pictures
+from twin.viz.stage import Stage
+from twin.viz.viewer import Viewer
+
+HOSTILE = "<script>document.title='run'</script> $x^$ [/b] |"
+
+
+def shares(image):
+    """The shares of pixels that are strongly coloured, and that have the station's red."""
+    red, green, blue = np.moveaxis(image[..., :3], -1, 0)
+    return (np.ptp(image[..., :3], axis=-1) > 0.2).mean(), (
+        (red > 0.55) & (green < 0.25) & (blue < 0.25)
+    ).mean()
+
+
+@pytest.fixture(scope="module")
+def mapped(tmp_path_factory):
+    """Two stations on a georeferenced building whose names try to be markup."""
+    folder = tmp_path_factory.mktemp("mapped")
+    path = write_obj(folder / "a.obj", {HOSTILE: building() + [349_000, 3_319_000, 260]})
+    twin.run(
+        scene={"file": path, "crs": "EPSG:32636", "title": HOSTILE},
+        channel="raytrace",
+        sites=2,
+        out=folder,
+        **QUICK,
+    )
+    path.unlink()
+    return folder
+
+
+@pytest.mark.parametrize("name", ["coverage.png", "walls.png"])
+def test_the_pictures_show_colour_and_the_station(saved, name):
+    coloured, red = shares(imread(saved / name)[100:-130])
+    assert coloured > 0.005 and red > 5e-5
+
+
+def test_the_camera_sees_the_station_and_most_users(saved):
+    result = twin.Result.load(saved)
+    picture = pictures.coverage_picture(
+        result, Stage(result.scene, result.summary.area_m), pictures.Coverage.of(result, 0)
+    )
+    for points_m, least in ((result.stations(0).positions_m, 1), (result.arrays["users_m"], 0.8)):
+        assert result.scene.probe.sees(points_m, picture.eye_m + 0 * points_m).mean() >= least
+
+
+@pytest.mark.parametrize("run", ["saved", "mapped"])
+def test_the_report_works_offline_in_chromium(request, run):
+    report, problems = request.getfixturevalue(run) / "report.html", []
+    flags = [
+        "--use-angle=swiftshader",
+        "--enable-unsafe-swiftshader",
+        "--disable-background-networking",
+        "--no-proxy-server",
+    ]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        page = browser.new_context(offline=True).new_page()
+        page.on(
+            "console", lambda message: message.type == "error" and problems.append(message.text)
+        )
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on(
+            "request",
+            lambda sent: (
+                sent.url.startswith(("file:", "data:", "blob:")) or problems.append(sent.url)
+            ),
+        )
+        page.goto(report.as_uri())
+        canvas = page.frame_locator("iframe").locator("canvas")
+        for _ in range(40):
+            if (coloured := shares(imread(io.BytesIO(canvas.screenshot())))[0]) > 0.03:
+                break
+            page.wait_for_timeout(250)
+        assert coloured > 0.03 and not problems
+        assert page.locator(".lead p").first.inner_text().startswith("Mount ")
+        assert page.title() == "Where to mount" and (
+            run == "saved" or HOSTILE in page.inner_text("body")
+        )
+    assert report.stat().st_size < 10e6
+
+
+def test_the_reports_settings_repeat_the_run(saved, tmp_path):
+    import html
+
+    settings = re.search(r"<pre>(.*)</pre>", (saved / "report.html").read_text(), re.DOTALL)[1]
+    (tmp_path / "scenario.toml").write_text(html.unescape(settings))
+    assert (
+        twin.run(tmp_path / "scenario.toml", **QUICK).best.score
+        == twin.Result.load(saved).best.score
+    )
+
+
+def test_without_opengl_results_and_report_are_still_saved(cli, tmp_path):
+    no_gl = {
+        "VTK_DEFAULT_OPENGL_WINDOW": "vtkEGLRenderWindow",
+        "__EGL_VENDOR_LIBRARY_FILENAMES": str(tmp_path / "none.json"),
+        "DISPLAY": "",
+    }
+    done = cli("run", "--agent", "exhaustive", "--out", "out", **no_gl)
+    assert done.returncode == 0 and "apt install libegl1" in done.stderr
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "result.json",
+        "arrays.npz",
+        "report.html",
+    }
+    assert "<iframe" in (tmp_path / "out/report.html").read_text()
+
+
+def press(viewer, key):
+    interactor = viewer.plotter.iren.interactor
+    interactor.SetKeySym(key)
+    interactor.InvokeEvent("KeyPressEvent")
+
+
+def click(viewer, column, point_m):
+    renderer, interactor = viewer.plotter.renderers[column], viewer.plotter.iren.interactor
+    renderer.SetWorldPoint(*(point_m - viewer.panes[0].picture.origin_m), 1)
+    renderer.WorldToDisplay()
+    interactor.SetEventPosition(*(round(value) for value in renderer.GetDisplayPoint()[:2]))
+    interactor.InvokeEvent("LeftButtonPressEvent")
+    interactor.InvokeEvent("LeftButtonReleaseEvent")
+
+
+def test_the_view_answers_keys_and_clicks_side_by_side(saved):
+    results = [
+        twin.run("guc-obstructed", map_heights_m=[5.5], agents=["exhaustive", "dqn"]),
+        twin.Result.load(saved),
+    ]
+    viewer = Viewer(results, off_screen=True)
+    viewer.plotter.show(auto_close=False)
+    pane, before = viewer.panes[1], viewer.plotter.screenshot()
+    assert viewer.plotter.renderers[0].camera is viewer.plotter.renderers[1].camera
+
+    press(viewer, "m")
+    assert (
+        pane.picture.scale.title == "SNR (dB)"
+        and viewer.panes[0].picture.scale == pane.picture.scale
+    )
+    press(viewer, "a")
+    assert "dqn on raytrace" in pane.picture.title
+    # Whichever mounting point is nearest to facing the camera.
+    arrays, eye_m = (
+        pane.result.arrays,
+        np.add(viewer.plotter.camera.position, pane.picture.origin_m),
+    )
+    points_m, normals = (
+        arrays["candidates_m"],
+        np.pad(arrays["candidate_normals"], ((0, 0), (0, 1))),
+    )
+    facing = ((eye_m - points_m) * normals).sum(axis=1) * pane.result.scene.probe.sees(
+        points_m - 0.29 * normals, eye_m + 0 * points_m
+    )
+    target_m = points_m[facing.argmax()]
+    click(viewer, 1, target_m - 0.3 * normals[facing.argmax()])
+    for tried in (pane.tried, viewer.panes[0].tried):
+        assert tried.positions_m[0] == pytest.approx(target_m, abs=0.6)
+    coverage = pane.picture.overlay[0]
+    assert np.linalg.norm(coverage.corners_m[coverage.values.argmax(), 0] - target_m) < 8
+    for height_m in (12, 5):  # the facades, then the further height
+        press(viewer, "l")
+        assert pane.picture.overlay[0].corners_m[:, :, 2].max() > height_m
+    press(viewer, "h")
+    assert [layer.name for layer in pane.picture.overlay[:2]] == ["walls", "near-optimal"]
+    assert np.abs(viewer.plotter.screenshot().astype(int) - before).mean() > 1
+    viewer.plotter.close()
+
+
+def test_a_result_shows_in_a_notebook_and_as_a_screenshot(mapped, tmp_path, monkeypatch):
+    path = twin.view(mapped, quantity="server", screenshot=tmp_path / "server.png")
+    assert shares(imread(path))[0] > 0.05
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    shown = twin.Result.load(mapped).show()._repr_html_()
+    assert "<iframe srcdoc" in shown and "<script>" not in shown
+
+
+def test_exports_agree_with_the_result(mapped):
+    import rasterio
+
+    folder, result = twin.export(mapped), twin.Result.load(mapped)
+    site, rates = result.best.sites[0], result.user_rates_mbps()
+    assert [
+        float(row["link_rate_mbps"]) for row in csv.DictReader((folder / "users.csv").open())
+    ] == pytest.approx(rates)
+    assert [float(row["x_m"]) for row in csv.DictReader((folder / "sites.csv").open())] == [
+        s.position_m[0] for s in result.best.sites
+    ]
+    assert pv.read(folder / "users.vtp")["link_rate_mbps"] == pytest.approx(rates)
+    assert json.loads((folder / "plan.geojson").read_text())["features"][0]["geometry"][
+        "coordinates"
+    ] == [site.longitude, site.latitude]
+    gltf = trimesh.load_scene(folder / "coverage.glb")
+    assert (gltf.bounds[0] < [349_000, 265, -3_319_000]).all() and (
+        gltf.bounds[1] > [349_000, 265, -3_319_000]
+    ).all()
+    with rasterio.open(folder / "coverage.tif") as raster:
+        sampled = np.array(
+            list(raster.sample([*result.arrays["users_m"][:, :2], (349_004, 3_319_004)]))
+        )[:, 0]
+        assert raster.crs.to_epsg() == 32636 and np.isnan(sampled[-1])
+    assert np.nanmedian(np.abs(sampled[:-1] - rates)) < 2
+    with pytest.raises(twin.InputError, match="overwrite"):
+        twin.export(mapped, ["csv"])

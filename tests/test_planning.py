@@ -1,0 +1,173 @@
+"""Several stations: the exact search against brute force, targets and robustness."""
+
+import itertools
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from shapes import QUICK
+
+import twin
+from twin.agents import exhaustive
+from twin.radio.objectives import OBJECTIVES, Objective
+from twin.radio.rates import serve
+from twin.table.gain_table import GainTable
+
+USERS = 9
+
+
+class Given:
+    def __init__(self, gain):
+        self.values = gain
+
+    def gain(self, tx_m, rx_m):
+        return self.values
+
+
+@pytest.fixture(scope="module")
+def small():
+    return twin.make_problem(walls={"spacing_m": 16}, users={"count": USERS}, fading="none")
+
+
+def random_problem(base, seed, name, interference):
+    """Sparse, uneven gains with weights, and sometimes a fixed station and a separation."""
+    rng = np.random.default_rng(seed)
+    gain = 10 ** rng.uniform(-13, -9, (len(base) + 1, USERS)) * (
+        rng.random((len(base) + 1, USERS)) < rng.uniform(0.15, 0.9)
+    )
+    gain = gain.astype(np.float32)
+    update = {
+        "objective": name,
+        "interference": interference,
+        "separation_m": rng.choice([0, 20.0]),
+        "percentile": 30,
+    }
+    weights = rng.uniform(0.5, 3, (1, USERS)) if rng.random() < 0.5 else np.ones((1, USERS))
+    objective = Objective(base.objective.plan.model_copy(update=update), base.budget, weights)
+    table = GainTable(
+        Given(gain[1:]), base.scenario.candidates.stations, base.scenario.users.positions_m
+    )
+    return replace(
+        base,
+        table=table,
+        fixed_gain=gain[: rng.integers(2)],
+        objective=objective,
+        sites=int(rng.integers(2, 5)),
+    )
+
+
+def brute_force(problem):
+    plan, positions_m = problem.objective.plan, problem.scenario.candidates.stations.positions_m
+    best = -np.inf
+    for sites in itertools.combinations(range(len(problem)), problem.sites):
+        if all(
+            np.linalg.norm(positions_m[a] - positions_m[b]) >= plan.separation_m
+            for a, b in itertools.combinations(sites, 2)
+        ):
+            snr = (
+                np.vstack([problem.table.in_memory[list(sites)], problem.fixed_gain])
+                * problem.budget.snr_per_gain
+            )
+            sinr = (
+                np.sort(snr, axis=0)[-2]
+                if plan.objective == "redundancy"
+                else serve(snr, plan.interference)[1]
+            )
+            best = max(best, float(problem.objective(sinr)))
+    return best
+
+
+@pytest.mark.parametrize("interference", [True, False])
+@pytest.mark.parametrize("name", OBJECTIVES)
+@settings(max_examples=10)
+@given(seed=st.integers(0, 10_000))
+def test_the_search_equals_brute_force_and_its_bound_holds(small, name, interference, seed):
+    problem = random_problem(small, seed, name, interference)
+    best = brute_force(problem)
+    enumerated = exhaustive.find_optimum(problem)
+    assert enumerated.proved and enumerated.score == pytest.approx(best, rel=1e-5)
+
+    # With no enumeration and a poor start, the bounds and the programmes have to do the work.
+    with (
+        mock.patch.object(exhaustive, "MAX_ENUMERATED_LINKS", 0),
+        mock.patch.object(exhaustive, "swapped", lambda problem, plan, deadline: plan),
+        mock.patch.object(exhaustive, "_MAX_RESTARTS", 1),
+    ):
+        found = exhaustive.find_optimum(problem)
+    slack = 1e-5 * abs(best)
+    assert found.score <= best + slack and found.bound >= best - slack
+    assert found.proved or (interference and name != "redundancy") or name == "percentile"
+
+
+def test_a_time_limit_returns_the_best_so_far():
+    result = twin.run(
+        "guc-obstructed", sites=8, interference=False, plan={"time_limit_s": 1e-3}, **QUICK
+    )
+    optimality = result.summary.optimality
+    assert optimality.hit_time_limit and not optimality.proved and "greedy" in optimality.method
+    assert len(result.best.sites) == 8 and 0 < result.best.gap < 1
+
+
+def test_fixed_stations_and_separation_hold_for_every_agent():
+    plan = {"fixed_m": [[0, 14.7, 4]], "separation_m": 30}
+    result = twin.run(sites=2, plan=plan, agents=["exhaustive", "dqn", "ddpg", "corners", "random"])
+    for index, placement in enumerate(result.placements):
+        pairs = itertools.combinations(result.stations(index).positions_m, 2)
+        assert min(np.linalg.norm(a - b) for a, b in pairs) >= 30
+        assert (
+            placement.agent == "corners" or 0.97 <= placement.score / result.best.score <= 1 + 1e-6
+        )
+    with pytest.raises(twin.InputError, match="fit 3 stations"):
+        twin.run(sites=3, plan={"separation_m": 80}, **QUICK)
+
+
+def test_the_fewest_stations_for_a_target():
+    options = {"threshold_mbps": 40, "interference": False, **QUICK}
+    result = twin.run(target_percent=90, **options)
+    count = len(result.best.sites)
+    assert (
+        result.summary.target.reached
+        and result.summary.target.proved_fewest
+        and result.best.metrics.coverage >= 0.9
+    )
+    assert twin.run(sites=count - 1, objective="coverage", **options).best.score < 0.9
+    assert [row[0] for row in result.summary.target.curve] == list(range(1, count + 1))
+
+
+def test_an_unreachable_target_names_the_users():
+    result = twin.run(target_percent=100, threshold_mbps=70, interference=False, **QUICK)
+    target, problem = result.summary.target, twin.make_problem()
+    best_mbps = problem.budget.link_rate_mbps(problem.snr(range(len(problem))).max(axis=0))
+    assert not target.reached and target.out_of_reach == np.flatnonzero(best_mbps < 70).tolist()
+    assert result.best.metrics.coverage == pytest.approx(target.reachable)
+
+
+def test_height_azimuth_and_tilt_are_searched_with_position(tmp_path):
+    (tmp_path / "u.csv").write_text("x,y\n-12,3\n-13,3.5\n-12.5,2")
+    antenna = {"pattern": "tr38901", "azimuth_deg": [-60, 0, 60], "tilt_deg": [-30, 0, 30]}
+    walls = {"height_m": [8, 12], "height_step_m": 4, "allow_m": [[5, 14, 8, 15]]}
+    site = twin.run(users=tmp_path / "u.csv", antenna=antenna, walls=walls, **QUICK).best.sites[0]
+    assert (site.position_m, site.azimuth_deg, site.tilt_deg) == ((5.5, 14.7, 8), 240, 30)
+
+
+def test_robustness_scores_distinct_alternatives_under_each_change():
+    result = twin.run("guc-obstructed", channel="raytrace", robustness=True, **QUICK)
+    robustness = result.summary.robustness
+    trials = {trial.change: np.array(trial.scores) for trial in robustness.trials}
+    planned = trials["as planned"]
+    assert planned == pytest.approx(
+        [result.best.score, *(other.score for other in robustness.alternatives)]
+    )
+    places_m = [plan.sites[0].position_m for plan in (result.best, *robustness.alternatives)]
+    assert (
+        len(places_m) == 4
+        and min(np.linalg.norm(np.subtract(a, b)) for a, b in itertools.combinations(places_m, 2))
+        >= 10
+    )
+    assert (trials["strongest path blocked (20 dB)"] < 0.95 * planned).all()
+    assert trials["mounted ±0.5 m off: worst"] == pytest.approx(planned, rel=0.1)
+    assert (trials["20 other user drops: worst"] < trials["20 other user drops: median"]).all()
+    assert (trials["walls of marble"] != planned).all()

@@ -1,0 +1,169 @@
+"""Materials, ground and walls."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from shapes import QUICK, box, building, candidates, ground, quad, turned, write_obj
+
+import twin
+from twin.scenes.materials import map_materials
+from twin.scenes.walls import partition
+
+
+@pytest.mark.parametrize(
+    ("name", "itu"),
+    [
+        ("mat-itu_concrete.002", "concrete"),
+        ("BRICK", "brick"),
+        ("Ziegel.002", "brick"),
+        ("itu_very_dry_ground", "very_dry_ground"),
+        ("WindowGlass", "glass"),
+        ("Plywood panel", "plywood"),
+        ("Stahlbeton", "concrete"),
+        ("Material.001", "marble"),
+        ("background", "marble"),
+    ],
+)
+def test_names_map_to_itu_materials(name, itu):
+    (material,) = map_materials([name], {}, {}, "marble")
+    assert (material.itu, material.basis == "the default") == (itu, itu == "marble")
+
+
+def test_overrides_and_bands(tmp_path):
+    path = write_obj(tmp_path / "a.obj", {"Ziegel.002": building(), "wet_ground": ground()})
+    with pytest.raises(twin.InputError, match=r"Ziegel.002.* 1 to 40 .*60 GHz.*\[materials\]"):
+        twin.make_channel("raytrace", path, frequency_hz=60e9)
+    with pytest.raises(twin.InputError, match="has only"):
+        twin.load_scene(path, materials={"roof": "metal"})
+    custom = {"ziegel": {"permittivity": 4.0, "conductivity_s_m": 0.1, "thickness_m": 0.3}}
+    summary = twin.run(
+        scene=path, channel="raytrace", frequency_hz=60e9, materials=custom, **QUICK
+    ).summary
+    assert summary.scene.materials[0].physics == (None, 0.3, 4.0, 0.1, 0.0)
+    assert [(m.name, m.itu) for m in summary.scene.substitutions] == [("wet_ground", "concrete")]
+    assert any("in place of wet_ground" in note for note in summary.notes)
+
+
+def test_the_c_building_has_the_papers_three_walls():
+    scenario = twin.make_problem().scenario
+    assert [len(part) for part in scenario.candidates.partitions] == [65, 60, 65]
+    assert np.array([wall.point_m(0.5) for wall in scenario.walls]) == pytest.approx(
+        np.array([[-29.7, -17.5, 4], [0, 14.7, 4], [29.7, -17.5, 4]])
+    )
+    assert (np.abs(scenario.users.positions_m - [0, -17.5, 1.5]) <= [30, 32.5, 0]).all()
+
+
+def test_only_a_mesh_without_ground_gets_one(tmp_path):
+    closed = np.concatenate([box(0, 0, 10, 10), ground(5) + [5, 5, 0]])
+    for triangles, added in (
+        (building(), True),
+        (closed, True),
+        (np.concatenate([building(), ground(40)]), False),
+    ):
+        names = [
+            material.name
+            for material in twin.load_scene(write_obj(tmp_path / "a.obj", triangles)).materials
+        ]
+        assert ("added ground" in names) == added
+
+
+def test_a_podium_is_no_ground(tmp_path):
+    path = write_obj(
+        tmp_path / "a.obj", np.concatenate([box(0, 0, 60, 60, 8), box(20, 20, 40, 40, 30, 8)])
+    )
+    assert set(candidates(path)[:, 2]) == {4}
+
+
+def test_heights_follow_a_slope(tmp_path):
+    slope = ground(60)
+    slope[:, :, 2] = 0.1 * slope[:, :, 0]
+    path = write_obj(tmp_path / "a.obj", np.concatenate([slope, box(0, 0, 30, 10, 15, -2)]))
+    arrays = twin.run(scene=path, **QUICK).arrays
+    for name, height_m in (("candidates_m", 4), ("users_m", 1.5)):
+        assert arrays[name][:, 2] - 0.1 * arrays[name][:, 0] == pytest.approx(height_m, abs=0.01)
+    assert len(arrays["candidates_m"]) == 80
+
+
+def test_a_solid_block_of_ground_is_stood_on(tmp_path):
+    path = write_obj(tmp_path / "a.obj", np.concatenate([box(-40, -40, 40, 40, 0, -3), building()]))
+    assert set(candidates(path)[:, 2]) == {4}
+
+
+def test_shared_and_glass_walls_carry_no_station(tmp_path):
+    pane = quad([0, 10, 0], [10, 10, 0], [10, 10, 10], [0, 10, 10])
+    first = box(0, 0, 10, 10)
+    first = first[~(first[:, :, 1] == 10).all(axis=1)]
+    path = write_obj(
+        tmp_path / "a.obj", {"brick": np.concatenate([first, box(10, 0, 20, 10)]), "glass": pane}
+    )
+    assert len(candidates(path)) == 50
+    assert len(candidates(path, walls={"forbid_materials": []})) == 60
+    assert set(candidates(path, walls={"allow_materials": "glass"})[:, 1]) == {10.3}
+    assert (
+        len(candidates(path, walls={"allow_m": [[-1, -1, 10, 0]], "forbid_m": [[0, -1, 4, 0]]}))
+        == 6
+    )
+    indoor = candidates(path, walls={"side": "indoor"})
+    assert len(indoor) == 70 and ((indoor[:, :2] > 0) & (indoor[:, :2] < [20, 10])).all()
+    assert set(candidates(path, walls={"height_m": [3, 7]})[:, 2]) == {3, 5, 7}
+
+
+def test_a_low_building_gets_a_lower_height(tmp_path):
+    assert set(candidates(write_obj(tmp_path / "a.obj", box(0, 0, 9, 9, 3)))[:, 2]) == {2.5}
+
+
+def test_a_round_wall_is_one_wall(tmp_path):
+    angles = np.linspace(0, 2 * np.pi, 500, endpoint=False)
+    found = twin.inspect(
+        write_obj(
+            tmp_path / "a.obj", building(10 * np.column_stack([np.cos(angles), np.sin(angles)]))
+        )
+    )
+    assert (len(found.walls), len(found.candidates_m)) == (1, 63)
+    assert np.linalg.norm(found.candidates_m[:, :2], axis=1) == pytest.approx(10.3, abs=0.01)
+
+
+@given(st.floats(0, 360))
+def test_a_turned_building_keeps_its_candidates(tmp_path_factory, degrees):
+    path = tmp_path_factory.getbasetemp() / "turned.obj"
+    upright = candidates(write_obj(path, building()))
+    back = turned(candidates(write_obj(path, turned(building(), degrees))), -degrees)
+    assert len(back) == len(upright)
+    assert np.linalg.norm(back[:, None] - upright, axis=2).min(axis=1).max() < 0.01
+
+
+@given(st.lists(st.integers(1, 99), min_size=1, max_size=40), st.integers(1, 8))
+def test_partitions_are_bounded_and_cover_every_wall(sizes, most):
+    groups = partition(sizes, most)
+    assert len(groups) == min(most, len(sizes))
+    assert np.concatenate(groups).tolist() == list(range(len(sizes)))
+
+
+def test_an_area_limits_candidates_and_users_but_not_the_scene(tmp_path):
+    city = np.concatenate(
+        [box(x, y, x + 20, y + 20) for x in range(0, 900, 30) for y in range(0, 900, 30)]
+    )
+    path = write_obj(tmp_path / "city.obj", city)
+    small = twin.run(scene=path, area="295,295,355,355", **QUICK)
+    assert len(small.arrays["candidates_m"]) == 320 and len(small.scene.faces) == len(city) + 2
+    assert (np.abs(small.arrays["users_m"][:, :2] - 325) <= 30).all()
+    assert not (small.arrays["users_m"][:, :2] % 30 < 20).all(axis=1).any()
+    assert twin.inspect(path).spacing_m == 36
+
+
+def test_a_station_inside_a_solid_is_refused():
+    with pytest.raises(twin.InputError, match="inside a solid"):
+        twin.run(plan={"fixed_m": [[-40, 0, 6]]})
+
+
+def test_the_written_scenario_runs_from_another_folder(tmp_path, monkeypatch):
+    path = write_obj(tmp_path / "a.obj", {'odd "name" #1': 1000 * building()})
+    found = twin.inspect(path, units="mm", write_scenario=tmp_path / "plans" / "a.toml")
+    assert "got the default" in found.problems[0]
+    monkeypatch.chdir(tmp_path.parent)
+    assert np.array_equal(
+        twin.run(tmp_path / "plans" / "a.toml", **QUICK).arrays["candidates_m"], found.candidates_m
+    )
+    with pytest.raises(twin.InputError, match="overwrite"):
+        twin.inspect(path, units="mm", write_scenario=tmp_path / "plans" / "a.toml")

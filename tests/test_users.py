@@ -1,0 +1,104 @@
+"""User tables as people save them, and drawn users."""
+
+import numpy as np
+import openpyxl
+import pytest
+from shapes import QUICK, building, write_obj
+
+import twin
+from twin.scenario.users import read_users
+from twin.scenes import geo
+
+EXPECTED = [[1.5, -20.25, 1.5], [-12, 3, 2.5]]
+
+
+def read(guc, path):
+    return read_users(path, guc, 1.5, None)[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"x,y,height\n1.5,-20.25,\n-12,3,2.5\n",
+        b"\xef\xbb\xbfX;Y;Height (m)\r\n1,5;-20,25;1,5\r\n;;\r\n-12;3;2,5\r\n",
+        b"Survey, May\n\nname\ty_m\tx_m\tz\nA\t-20.25\t1.5\t1.5\n\nB\t3\t-12\t2.5",
+        b'"x","y","height"\n"1,5","-20,25","1,5"\n"-12","3","2,5"\n',
+        b"x  y  height\n1.5  -20.25  1.5\n-12  3  2.5\n",
+        "x,y,height,note\n1.5,−20.25,1.5,é\n-12,3,2.5,ü\n".encode("utf-16"),
+    ],
+)
+def test_a_table_reads_like_a_clean_one(tmp_path, guc, content):
+    (tmp_path / "u.csv").write_bytes(content)
+    assert read(guc, tmp_path / "u.csv").positions_m.tolist() == EXPECTED
+
+
+def test_xlsx_on_a_later_sheet(tmp_path, guc):
+    book = openpyxl.Workbook()
+    sheet = book.create_sheet()
+    for row in (
+        ["Users"],
+        [],
+        ["X", "Y", "Height", "Weight"],
+        [1.5, -20.25, None, 1.234],
+        [-12, 3, "2,5", 2],
+        [0, 0, 1, 0],
+    ):
+        sheet.append(row)
+    book.save(tmp_path / "u.xlsx")
+    users = read(guc, tmp_path / "u.xlsx")
+    assert (users.positions_m.tolist(), users.weights.tolist()) == (EXPECTED, [[1.234, 2]])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,b\n1,2", "needs columns x and y"),
+        ("x,y\n", "no rows"),
+        ("x,y\n1,2\n3,four", 'line 3: y "four" is not a number'),
+        ("x,y\n1,\n", "line 2: y is missing"),
+        ("x,y\n1,inf\n", "not a finite number"),
+        ("x,y\n1,5,2,5", "decimal commas"),
+        ('x,y\n"1,234",2', "decimal or thousands"),
+        ("x,y,weight\n1,2,-1", "negative"),
+        ("x,y,z\n1,2,-3", "below the ground"),
+        ("x,y,height_ft\n1,2,5", "Use metres"),
+        ("x,y,X\n1,2,3", "two columns"),
+        ("x,y\n349000,3319000", "outside the scene"),
+        ("lat,lon\n30,31", "not georeferenced"),
+    ],
+)
+def test_a_bad_table_names_its_cause(tmp_path, guc, text, cause):
+    (tmp_path / "u.csv").write_text(text)
+    with pytest.raises(twin.InputError, match=cause):
+        read(guc, tmp_path / "u.csv")
+
+
+def test_latitude_and_longitude(tmp_path):
+    scene = twin.load_scene(
+        write_obj(tmp_path / "a.obj", building() + [349_000, 3_319_000, 260]), crs="EPSG:32636"
+    )
+    ((lon, lat),) = geo.to_lon_lat(np.array([[349_030.0, 3_319_005]]), scene.crs)
+    (tmp_path / "u.csv").write_text(f"Latitude,Longitude\n{lat},{lon}")
+    assert read(scene, tmp_path / "u.csv").positions_m[0] == pytest.approx(
+        [349_030, 3_319_005, 261.5], abs=1e-3
+    )
+    (tmp_path / "u.csv").write_text(f"Latitude,Longitude\n{lon},{lat}")
+    with pytest.raises(twin.InputError, match="swapped"):
+        read(scene, tmp_path / "u.csv")
+
+
+def test_drawn_users_follow_their_distribution_and_seed():
+    def drawn(seed=0, **users):
+        return twin.run(
+            "guc-obstructed", seed=seed, users={"count": 2000, **users}, **QUICK
+        ).arrays["users_m"]
+
+    spots = drawn(distribution="hotspots", centres_m=[[20, 0], [-15, -35]], sigma_m=2)
+    east = spots[spots[:, 0] > 0]
+    assert (len(east) / 2000, *east[:, :2].mean(axis=0), east[:, 0].std()) == pytest.approx(
+        (0.5, 20, 0, 2), abs=0.15
+    )
+    uniform = drawn(distribution="uniform")
+    assert not (np.abs(uniform[:, :2] - [0, -16]) < [9, 6]).all(axis=1).any()
+    assert np.array_equal(uniform, drawn(distribution="uniform"))
+    assert not np.array_equal(uniform, drawn(1, distribution="uniform"))
