@@ -16,6 +16,7 @@ import twin
 # Munich, the obstructed scene and the courtyard were used to tune the solver. The others were not.
 AREAS_M = {
     "courtyard": (-30, -50, 30, 15),
+    "plain courtyard": (-30, -50, 30, 15),
     "obstructed": (-30, -50, 30, 15),
     "munich": (-20, 20, 80, 120),
     "etoile": (100, -100, 200, 0),
@@ -27,7 +28,7 @@ EFFECTS = {"reflection only": REFLECTION_ONLY, "every effect": {}}
 
 def scene_file(name):
     """A preset, or one of the city scenes that Sionna ships."""
-    presets = {"courtyard": "guc", "obstructed": "guc-obstructed"}
+    presets = {"courtyard": "guc", "plain courtyard": "guc", "obstructed": "guc-obstructed"}
     sionna = Path(importlib.util.find_spec("sionna").origin).parent
     return presets.get(name) or str(sionna / "rt" / "scenes" / name / f"{name}.xml")
 
@@ -42,7 +43,12 @@ def cells(area_m, cell_m=1.0):
 
 def place(name, sites=None):
     """The scene, its candidates (or so many, spread over the area) and its 1 m cells."""
-    found = twin.inspect(scene_file(name), area=AREAS_M[name], walls={"spacing_m": 1})
+    no_windows = (
+        {"glass": {"itu": "concrete", "thickness_m": 0.2}} if name == "plain courtyard" else None
+    )
+    found = twin.inspect(
+        scene_file(name), area=AREAS_M[name], walls={"spacing_m": 1}, materials=no_windows
+    )
     tx_m = found.candidates_m
     if sites:
         tx_m = tx_m[np.argsort(tx_m @ [1, 0.37, 0])][

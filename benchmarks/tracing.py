@@ -27,7 +27,13 @@ def map_seconds_a_site(stock, tx_m, area_m, cell_m=1.0):
 
 def tables():
     heading("table", "effects", "twin, links/s", "RadioMapSolver, links/s", "ratio")
-    for name, sites in (("courtyard", None), ("munich", 8), ("etoile", 8), ("florence", 8)):
+    for name, sites in (
+        ("plain courtyard", None),
+        ("courtyard", None),
+        ("munich", 8),
+        ("etoile", 8),
+        ("florence", 8),
+    ):
         scene, tx_m, rx_m = place(name, sites)
         for label, effects in EFFECTS.items():
             channel = twin.make_channel("raytrace", scene, **effects)

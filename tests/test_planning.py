@@ -92,7 +92,7 @@ def test_the_search_equals_brute_force_and_its_bound_holds(small, name, interfer
 
     # With no enumeration and a poor start, the bounds and the programmes have to do the work.
     with (
-        mock.patch.object(exhaustive, "MAX_ENUMERATED_LINKS", 0),
+        mock.patch.object(exhaustive, "ENUMERATED_LINKS_A_SECOND", 0),
         mock.patch.object(exhaustive, "swapped", lambda problem, plan, deadline: plan),
         mock.patch.object(exhaustive, "_MAX_RESTARTS", 1),
     ):

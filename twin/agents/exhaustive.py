@@ -13,7 +13,7 @@ from twin.agents.search import best_addition, enumerate_plans, greedy, swapped
 from twin.radio.objectives import max_min_score, weighted_rates
 from twin.units import FloatArray
 
-MAX_ENUMERATED_LINKS = 100_000_000
+ENUMERATED_LINKS_A_SECOND = 40_000_000
 _MAX_BOUNDED_LINKS = 100_000_000
 _RESTART_LINKS, _MAX_RESTARTS = 15_000_000, 40
 _TOLERANCE = 2e-6  # the table is in single precision
@@ -76,7 +76,8 @@ def find_optimum(problem: Problem) -> Optimum:
     free, users = int(problem.allowed([]).sum()), problem.table.shape[1]
     if free < problem.sites:
         raise problem.no_room()
-    if problem.sites == 1 or math.comb(free, problem.sites) * users <= MAX_ENUMERATED_LINKS:
+    affordable = ENUMERATED_LINKS_A_SECOND * problem.objective.plan.time_limit_s
+    if problem.sites == 1 or math.comb(free, problem.sites) * users <= affordable:
         plan = [best_addition(problem, [])[0]] if problem.sites == 1 else enumerate_plans(problem)
         search.offer(plan, swap=False)
         search.bound, search.method = search.score, "enumeration"

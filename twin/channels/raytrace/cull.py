@@ -13,7 +13,7 @@ from twin.channels.raytrace.world import World
 from twin.units import FloatArray, IntArray
 
 FAN = 16
-_PAIRS_AT_ONCE = 1 << 17
+_PAIRS_AT_ONCE = 1 << 16
 _CURVE_BITS = 10
 
 

@@ -18,8 +18,8 @@ from twin.channels.raytrace.world import World, clearance, leave_surface, mirror
 
 FIRST_RAYS = 16
 _MAX_RAYS = 4096
-_SITE_AZIMUTHS, _SITE_ELEVATIONS = 48, 12
-_SITE_WORTH = 1000.0
+_SITE_AZIMUTHS, _SITE_ELEVATIONS = 24, 12
+_SITE_WORTH = 3000.0
 _WEDGE_CELLS = 8
 _WEDGE_FLOOR = 1e-15  # a wedge's rays are spread over the range at which it still gives this gain
 _WEDGE_AREA_M2 = 10.0

@@ -7,7 +7,16 @@ import drjit as dr
 import mitsuba as mi
 import numpy as np
 
-from twin.channels.raytrace.arrays import NONE, joined, opaque, opaque_uint, take, vectors
+from twin.channels.raytrace.arrays import (
+    NONE,
+    floats,
+    joined,
+    opaque,
+    opaque_uint,
+    take,
+    uints,
+    vectors,
+)
 from twin.channels.raytrace.beams import Beams, site_beams
 from twin.channels.raytrace.cull import ReceiverTree, compact_order, pairs
 from twin.channels.raytrace.discovery import discover, site_cells, wedge_cells
@@ -17,12 +26,13 @@ from twin.channels.raytrace.march import Traced, trace_diffracted, trace_specula
 from twin.channels.raytrace.world import World
 from twin.units import FloatArray, IntArray, free_space_gain_at_1m
 
-# A path is skipped where its upper estimate is below this share of what its link already has.
-_SPECULAR_SHARE, _DIFFRACTED_SHARE = 3e-3, 2e-3
+# A path is skipped where its upper estimate is below a share of what its link already has. The
+# more beams a site has, the more can be skipped together, so the share falls with their root.
+_SHARE_OF_ONE_BEAM, _LEAST_SHARE, _GREATEST_SHARE = 0.06, 2e-3, 8e-3
 _FLOOR = 1e-17  # and a path that is both diffracted and reflected, where it is below this gain
 _LEAST_GAIN = 1e-33  # near the end of single precision, where threads round differently
 _RECEIVERS_AT_ONCE, _LINKS_AT_ONCE = 1 << 18, 1 << 21
-_BEAMS_AT_ONCE, _MAX_SITES_AT_ONCE = 600_000, 512
+_BEAMS_AT_ONCE, _MAX_SITES_AT_ONCE = 250_000, 512
 
 
 @dataclass
@@ -32,6 +42,7 @@ class _Stage:
     beams: Beams
     chosen: mi.UInt
     diffracted: bool
+    share: mi.Float  # for each site
     floor: float
 
 
@@ -105,7 +116,7 @@ class BatchedSolver:
         found = discover(world, sites, site_cells(sites), guess)
         specular = joined(found.levels)
         self._specular_beams = len(specular) / count
-        yield from self._by_bounces(specular, diffracted=False)
+        yield from self._by_bounces(specular, count, diffracted=False)
         if not (settings.diffraction and found.parents and world.wedges):
             return
 
@@ -122,14 +133,18 @@ class BatchedSolver:
             levels = discover(world, emitters, wedge_cells(world, emitters), guess).levels
         diffracted = joined(levels)
         self._diffracted_beams = len(diffracted) / count
-        yield from self._by_bounces(diffracted, diffracted=True)
+        yield from self._by_bounces(diffracted, count, diffracted=True)
 
-    def _by_bounces(self, beams: Beams, diffracted: bool) -> Iterator[_Stage]:
+    def _by_bounces(self, beams: Beams, sites: int, diffracted: bool) -> Iterator[_Stage]:
         bounces = np.minimum(beams.bounces.numpy(), 2)
+        roots = np.sqrt(np.bincount(beams.site.numpy(), minlength=sites).clip(1))
+        share = floats(
+            np.clip(_SHARE_OF_ONE_BEAM / roots, _LEAST_SHARE, _GREATEST_SHARE) / self._peak_gain
+        )
         for level in range(3 if self.world.settings.reflection else 1):
-            if len(chosen := np.flatnonzero(bounces == level).astype(np.uint32)):
+            if len(chosen := np.flatnonzero(bounces == level)):
                 yield _Stage(
-                    beams, mi.UInt(chosen), diffracted, _FLOOR * (diffracted and level > 0)
+                    beams, uints(chosen), diffracted, share, _FLOOR * (diffracted and level > 0)
                 )
 
     def _trace(
@@ -142,9 +157,8 @@ class BatchedSolver:
     ) -> Iterator[tuple[mi.UInt, mi.UInt, mi.Float, Traced]]:
         """Add the stage's paths into `total`. Double precision makes their order immaterial."""
         world = self.world
-        share = _DIFFRACTED_SHARE if stage.diffracted else _SPECULAR_SHARE
-        needed = dr.maximum(mi.Float(total) * opaque(share / self._peak_gain), opaque(stage.floor))
-        needed = needed * opaque(1 / self._at_1m)
+        share = take(stage.share, dr.arange(mi.UInt, len(total)) // opaque_uint(tree.sizes[0]))
+        needed = dr.maximum(mi.Float(total) * share, opaque(stage.floor)) * opaque(1 / self._at_1m)
         dr.eval(needed)
         least = tree.least(needed, dr.width(angles))
         trace = trace_diffracted if stage.diffracted else trace_specular

@@ -8,7 +8,7 @@ import mitsuba as mi
 import numpy as np
 import sionna.rt as rt
 
-from twin.channels.raytrace.arrays import floats, opaque, take, uints, vectors
+from twin.channels.raytrace.arrays import floats, opaque, opaque_uint, take, uints, vectors
 from twin.scenes.grouping import spread
 from twin.scenes.materials import Material, at_frequency, distinct_materials
 from twin.scenes.planes import find_planes
@@ -104,9 +104,10 @@ class World:
         self._face_surface = planes.of_face << self._kind_bits | self._kind
         self._surfaces = uints(self._face_surface)
         ids = [dr.reinterpret_array(mi.UInt, mi.ShapePtr(m))[0] for m in self._meshes.values()]
-        first_face = np.zeros(max(ids) + 1)
-        first_face[ids] = np.searchsorted(self._kind, list(self._meshes))
-        self._first_face = uints(first_face)
+        first_faces = np.searchsorted(self._kind, list(self._meshes))
+        self._first_faces = [
+            (opaque_uint(i), opaque_uint(n)) for i, n in zip(ids, first_faces, strict=True)
+        ]
 
     def _tabulate_materials(self) -> None:
         rows, limits = [], []
@@ -169,7 +170,9 @@ class World:
         ray = mi.Ray3f(origin, direction, reach, 0.0, mi.Color0f())
         hit = self.sionna.mi_scene.ray_intersect_preliminary(ray, coherent=True, active=active)
         found = active & hit.is_valid()
-        first = take(self._first_face, dr.reinterpret_array(mi.UInt, hit.shape), found)
+        shape, first = dr.reinterpret_array(mi.UInt, hit.shape), mi.UInt(0)
+        for mesh, first_face in self._first_faces[1:]:  # for a few meshes, quicker than a lookup
+            first = dr.select(shape == mesh, first_face, first)
         surface = take(self._surfaces, first + hit.prim_index, found)
         return Hit(found, hit.t, surface, self.plane_of(surface))
 
