@@ -1,4 +1,4 @@
-"""The paper's experiment with Table I, its figures redrawn, and the default agents' time beside it."""
+"""The paper's experiment with Table I, its figures redrawn, and the default agents' time."""
 
 from pathlib import Path
 
@@ -98,7 +98,8 @@ def table_one(objective):
         for run in (result, twin.run("paper", objective=objective, training="default"))
     )
     print(
-        f"\nTraining, summed over processes: Table I {stock:.0f} s, default {tuned:.1f} s, ratio {stock / tuned:.0f}"
+        f"\nTraining, summed over processes: Table I {stock:.0f} s, default {tuned:.1f} s, ratio "
+        f"{stock / tuned:.0f}"
     )
     return result
 

@@ -6,7 +6,10 @@ from stock import Stock
 
 import twin
 
-TRACE = "import twin, numpy as n; r = n.random.default_rng(0).uniform; c = twin.make_channel('raytrace', 'guc');"
+TRACE = (
+    "import twin, numpy as n; r = n.random.default_rng(0).uniform; c = "
+    "twin.make_channel('raytrace', 'guc');"
+)
 TRACE += (
     "c.gain(r([-29, -49, 4], [29, 14, 4], ({}, 3)), r([-29, -49, 1.5], [29, 14, 1.5], ({}, 3)))"
 )
@@ -48,7 +51,8 @@ def tuned_path_solver():
     stock.put(tx_m[::10], rx_m[::4])
     links = len(tx_m[::10]) * len(rx_m[::4])
     print(
-        f"\nPathSolver, 300 rays, {links:,} links a call: {links / warm(lambda: stock.paths(300), 2):,.0f} links/s"
+        f"\nPathSolver, 300 rays, {links:,} links a call: "
+        f"{links / warm(lambda: stock.paths(300), 2):,.0f} links/s"
     )
 
 
@@ -86,7 +90,8 @@ def growth():
     script = (
         "from twin.channels.raytrace.runtime import start; start(); import sionna.rt as rt;"
         "s = rt.load_scene(rt.scene.simple_street_canyon); s.add(rt.Transmitter('t', [0, 0, 4]));"
-        "s.tx_array = s.rx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern='iso', polarization='V');"
+        "s.tx_array = s.rx_array = rt.PlanarArray(num_rows=1, num_cols=1, pattern='iso', "
+        "polarization='V');"
         "rt.RadioMapSolver()(s, cell_size=[1, 1], diffraction=True).path_gain.numpy()"
     )
     in_new_process("-c", script)

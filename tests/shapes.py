@@ -71,7 +71,8 @@ def write_xml(path, parts):
         welded.export(path.parent / f"{path.stem}-{number}.ply")
         bsdfs += f'<bsdf type="twosided" id="mat-itu_{name}"><bsdf type="diffuse"/></bsdf>'
         shapes += (
-            f'<shape type="ply" id="s{number}"><string name="filename" value="{path.stem}-{number}.ply"/>'
+            f'<shape type="ply" id="s{number}"><string name="filename" '
+            f'value="{path.stem}-{number}.ply"/>'
             f'<ref id="mat-itu_{name}" name="bsdf"/></shape>'
         )
     path.write_text(f'<scene version="2.1.0">{bsdfs}{shapes}</scene>', encoding="utf-8")

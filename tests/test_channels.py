@@ -73,7 +73,10 @@ def test_heavy_libraries_load_only_where_they_are_needed():
     )
 
 
-TRACE = "import twin; print(twin.make_channel('raytrace', 'guc').gain([[0, 14, 4]], [[0, 0, 1]])[0, 0] > 0)"
+TRACE = (
+    "import twin; print(twin.make_channel('raytrace', 'guc').gain([[0, 14, 4]], [[0, 0, 1]])[0, "
+    "0] > 0)"
+)
 
 
 def test_another_mitsuba_variant_works_or_says_what_to_do(sionna):

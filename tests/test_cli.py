@@ -140,7 +140,10 @@ def test_files_of_format_1_open_whole(tmp_path):
 
 
 def test_a_sweep_resumes_and_gives_a_tidy_table(tmp_path):
-    study = '[vary]\nobjective = ["sum-rate", "max-min"]\nagent = ["exhaustive", "corners"]\nusers.count = [20]\nscene.title = ["=1+1"]\nseed = '
+    study = (
+        '[vary]\nobjective = ["sum-rate", "max-min"]\nagent = ["exhaustive", '
+        '"corners"]\nusers.count = [20]\nscene.title = ["=1+1"]\nseed = '
+    )
     (path := tmp_path / "study.toml").write_text(study + "[0, 1]")
     assert twin.sweep(path, tmp_path / "out").ran == 4
     path.write_text(study + "[0, 1, 2]")

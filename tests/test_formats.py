@@ -30,13 +30,20 @@ TX, RX = np.array([[10, -0.3, 4]]), np.array([[4, -9, 1.5], [24, 3, 1.5], [12, 1
 def collada(path, triangles, unit_m, up):
     points = " ".join(map(str, triangles.ravel()))
     path.write_text(
-        f'<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1"><asset><unit name="u" meter="{unit_m}"/>'
-        f'<up_axis>{up}</up_axis></asset><library_geometries><geometry id="g"><mesh><source id="p"><float_array id="a" count="{triangles.size}">'
-        f'{points}</float_array><technique_common><accessor source="#a" count="{triangles.size // 3}" stride="3"><param name="X" type="float"/>'
-        '<param name="Y" type="float"/><param name="Z" type="float"/></accessor></technique_common></source><vertices id="v">'
-        f'<input semantic="POSITION" source="#p"/></vertices><triangles count="{len(triangles)}"><input semantic="VERTEX" source="#v" offset="0"/>'
-        f"<p>{' '.join(map(str, range(3 * len(triangles))))}</p></triangles></mesh></geometry></library_geometries><library_visual_scenes>"
-        '<visual_scene id="s"><node id="n"><instance_geometry url="#g"/></node></visual_scene></library_visual_scenes>'
+        '<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1"><asset>'
+        f'<unit name="u" meter="{unit_m}"/>'
+        f'<up_axis>{up}</up_axis></asset><library_geometries><geometry id="g"><mesh><source '
+        f'id="p"><float_array id="a" count="{triangles.size}">'
+        f'{points}</float_array><technique_common><accessor source="#a" '
+        f'count="{triangles.size // 3}" stride="3"><param name="X" type="float"/>'
+        '<param name="Y" type="float"/><param name="Z" type="float"/></accessor>'
+        '</technique_common></source><vertices id="v">'
+        f'<input semantic="POSITION" source="#p"/></vertices><triangles count="{len(triangles)}">'
+        '<input semantic="VERTEX" source="#v" offset="0"/>'
+        f"<p>{' '.join(map(str, range(3 * len(triangles))))}</p></triangles></mesh></geometry>"
+        "</library_geometries><library_visual_scenes>"
+        '<visual_scene id="s"><node id="n"><instance_geometry url="#g"/></node></visual_scene>'
+        "</library_visual_scenes>"
         '<scene><instance_visual_scene url="#s"/></scene></COLLADA>'
     )
     return path
@@ -128,12 +135,16 @@ def test_undeclared_units_and_up_axis_are_not_guessed(tmp_path):
 
 def test_mitsuba_transforms_instances_and_parameters(tmp_path):
     (tmp_path / "part.xml").write_text(
-        '<scene><bsdf type="radio-material" id="m"><float name="relative_permittivity" value="7"/></bsdf></scene>'
+        '<scene><bsdf type="radio-material" id="m"><float name="relative_permittivity" '
+        'value="7"/></bsdf></scene>'
     )
     (tmp_path / "s.xml").write_text(
-        '<scene><default name="tall" value="5"/><include filename="part.xml"/><shape type="shapegroup" id="g"><shape type="cube"><ref id="m"/>'
-        '<transform name="to_world"><scale x="4" y="2" z="$tall"/></transform></shape></shape><shape type="instance"><ref id="g"/>'
-        '<transform name="to_world"><rotate z="1" angle="90"/><translate value="10, 0, 5"/></transform></shape></scene>'
+        '<scene><default name="tall" value="5"/><include filename="part.xml"/><shape '
+        'type="shapegroup" id="g"><shape type="cube"><ref id="m"/>'
+        '<transform name="to_world"><scale x="4" y="2" z="$tall"/></transform></shape></shape>'
+        '<shape type="instance"><ref id="g"/>'
+        '<transform name="to_world"><rotate z="1" angle="90"/><translate value="10, 0, 5"/>'
+        "</transform></shape></scene>"
     )
     scene = twin.load_scene(tmp_path / "s.xml")
     assert scene.bounds_m == pytest.approx(np.array([[8, -4, 0], [12, 4, 10]]))
@@ -208,7 +219,10 @@ def test_osm_with_a_courtyard_in_any_order(tmp_path):
         for w in (1, 0)
     )
     members = '<member type="way" ref="1" role="outer"/><member type="way" ref="2" role="inner"/>'
-    tags = '<tag k="type" v="multipolygon"/><tag k="building" v="yes"/><tag k="height" v="9"/><tag k="building:material" v="brick"/>'
+    tags = (
+        '<tag k="type" v="multipolygon"/><tag k="building" v="yes"/><tag k="height" v="9"/><tag '
+        'k="building:material" v="brick"/>'
+    )
     (tmp_path / "a.osm").write_text(
         f'<osm version="0.6"><relation id="1">{members}{tags}</relation>{ways}{nodes}</osm>'
     )

@@ -8,6 +8,7 @@ from scipy.integrate import quad
 from shapes import QUICK, box, friis_db, gain_db, write_obj
 
 import twin
+from twin.radio.atmosphere import absorption_db_per_km
 from twin.radio.objectives import OBJECTIVES, Objective
 from twin.radio.rates import LinkBudget, jain_index, serve
 from twin.radio.standard_models import inh_loss_db, umi_loss_db
@@ -110,3 +111,12 @@ def test_3gpp_models_at_reference_points():
         [103.34, 123.82], abs=0.01
     )
     assert inh_loss_db(distance_m, 28e9, clear) == pytest.approx([95.94, 129.93], abs=0.01)
+
+
+def test_the_absorption_table_follows_itur():
+    with np.errstate():
+        from itur.models.itu676 import gamma_exact
+
+    for ghz in np.random.default_rng(0).uniform(1, 400, 100):
+        expected = gamma_exact(ghz, 1013.25, 7.5, 288.15).value
+        assert absorption_db_per_km(ghz * 1e9) == pytest.approx(expected, rel=0.005)

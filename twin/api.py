@@ -74,9 +74,9 @@ def make_channel(
     own, passed_on = (options, {}) if name in BUILT_IN else ({}, options)
     if isinstance(own.get("antenna"), str | Path):
         own["antenna"] = {"pattern": str(own["antenna"])}
-    shared = {key: own.pop(key) for key in ("antenna", "calibration") if key in own}
-    table = {name: own} if own else {}
-    settings = configure(channel=name, frequency_hz=frequency_hz, **shared, **table)
+    shared: dict[str, Any] = {key: own.pop(key) for key in ("antenna", "calibration") if key in own}
+    shared[name] = own or None
+    settings = configure(channel=name, frequency_hz=frequency_hz, **shared)
     return build_channel(scene, settings, Antenna.of(settings.antenna), **passed_on)
 
 

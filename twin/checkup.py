@@ -35,7 +35,10 @@ def examine(fix: bool) -> list[Finding]:
     if fix and runtime.find_llvm() is None:
         runtime.fetch_llvm()
     llvm, cuda = runtime.find_llvm(), runtime.has_cuda_driver()
-    fetch = f"none of version {runtime.MIN_LLVM} or newer. The first trace fetches one; or run: twin doctor --fix"
+    fetch = (
+        f"none of version {runtime.MIN_LLVM} or newer. The first trace fetches one; or run: twin "
+        "doctor --fix"
+    )
     findings = [
         Finding("Python", True, f"{platform.python_version()} on {platform.platform(terse=True)}"),
         Finding("analytic channel", True, "needs neither LLVM nor a GPU"),

@@ -99,7 +99,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
         return f"'{value}" if risky else value
 
     names, text = list(dict.fromkeys(name for row in rows for name in row)), io.StringIO()
-    table = [names, *([row.get(name) for name in names] for row in rows)]
+    table: list[Sequence[object]] = [names, *([row.get(name) for name in names] for row in rows)]
     csv.writer(text, lineterminator="\n").writerows([safe(value) for value in row] for row in table)
     write_text(path, text.getvalue())
 

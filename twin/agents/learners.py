@@ -100,7 +100,8 @@ def _learn(
     rng: np.random.Generator,
 ) -> Answer:
     sites: dict[int, float] = {}
-    curves, everything = {}, []
+    curves = {}
+    everything: list[Trained] = []
     with progress(name.upper(), len(turns(problem.sites)) * len(partitions)) as advance:
         for turn, station in enumerate(turns(problem.sites)):
             placed = [round(site) for other, site in sites.items() if other != station]

@@ -114,7 +114,7 @@ class Problem:
         """(C,) candidates that are free, and far enough from placed and fixed stations."""
         positions_m = self.scenario.candidates.stations.positions_m
         taken_m = np.vstack([positions_m[list(placed)], self.scenario.fixed.positions_m])
-        allowed = ~self.too_close(positions_m[:, None], taken_m).any(axis=1)
+        allowed = self.too_close(positions_m[:, None], taken_m).sum(axis=1) == 0
         allowed[list(placed)] = False
         return allowed
 

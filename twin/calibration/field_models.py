@@ -46,7 +46,7 @@ def _pattern_db(offset_m: FloatArray, antenna: FloatArray) -> FloatArray:
 
 
 class FieldModels:
-    """Everything is fitted afresh on each fold, so that held-out figures owe nothing to the test."""
+    """Everything is fitted afresh on each fold, so that no held-out link shapes its fit."""
 
     def __init__(
         self, survey: Survey, scene: Scene, settings: Settings, block: IntArray, block_m: float
@@ -100,7 +100,7 @@ class FieldModels:
         return Features(self._scene, tx_m, rx_m, ratio), pattern_db
 
     def _fit_mast(self, source: int, rows: BoolArray, terms: list[str]) -> _Mast:
-        """The height and antenna that leave the least once the terms have explained what they can."""
+        """The height and antenna that leave the least that the terms cannot explain."""
         survey, site = self._survey, self._survey.transmitters[source]
         mine = (rows & ~survey.censored)[survey.source == source]
         level_db = survey.level_db[survey.source == source][mine]
@@ -220,7 +220,10 @@ class FieldModels:
                 predicted_db[asked] += covariance(asked, known) @ solve(
                     prior, rest_db[known], assume_a="pos"
                 )
-        note = "Interpolates between measurements, so it maps these transmitters and cannot serve a new site."
+        note = (
+            "Interpolates between measurements, so it maps these transmitters and cannot serve a "
+            "new site."
+        )
         return Fit(predicted_db, extra={"note": note})
 
 

@@ -107,7 +107,8 @@ def read_survey(measured: Path, sites: Path, scene: Scene, settings: Settings) -
         kept &= ~dropped
     if kept.sum() < MIN_POINTS:
         raise InputError(
-            f"{measured}: too few points: {kept.sum()} are usable, and a fit takes {MIN_POINTS}. {' '.join(notes)}"
+            f"{measured}: too few points: {kept.sum()} are usable, and a fit takes {MIN_POINTS}. "
+            f"{' '.join(notes)}"
         )
 
     cell_m = min(settings.fit.cell_m, max(float(np.ptp(rx_m[kept, :2], axis=0).max()) / 100, 1e-3))
@@ -124,11 +125,13 @@ def read_survey(measured: Path, sites: Path, scene: Scene, settings: Settings) -
                 f"places, and a fit takes {_MIN_FOR_A_TRANSMITTER}. Add to them, or remove them."
             )
     notes.append(
-        f"{kept.sum():,} measurements were averaged in dB into {len(level):,} cells of {cell_m:.2g} m, by transmitter."
+        f"{kept.sum():,} measurements were averaged in dB into {len(level):,} cells of "
+        f"{cell_m:.2g} m, by transmitter."
     )
     if not absolute:
         notes.append(
-            "The transmit power is unknown, so the absolute level takes the nearest clear links to be in free space."
+            "The transmit power is unknown, so the absolute level takes the nearest clear links "
+            "to be in free space."
         )
     transmitters = _transmitters(site_sheet, scene, names, used)
     frequency_hz = _frequency_hz(site_sheet, used, settings)
@@ -174,7 +177,8 @@ def _match(sheet: Sheet, sites: Sheet) -> tuple[list[str], IntArray]:
     for other in unique:
         if (rows[other] >= 0).all() and (rows[other] != rows[best]).any():
             raise InputError(
-                f"{sheet.path}: the columns {best} and {other} name different transmitters. Remove one."
+                f"{sheet.path}: the columns {best} and {other} name different transmitters. "
+                "Remove one."
             )
     return sites.columns[best], rows[best]
 
@@ -215,6 +219,7 @@ def _frequency_hz(sites: Sheet, used: IntArray, settings: Settings) -> float:
     low, high = given_hz[used].min(), given_hz[used].max()
     if high > (1 + FREQUENCY_TOLERANCE) * low:
         raise InputError(
-            f"{sites.path}: its frequencies span {low / 1e9:g} to {high / 1e9:g} GHz. Calibrate one band at a time."
+            f"{sites.path}: its frequencies span {low / 1e9:g} to {high / 1e9:g} GHz. Calibrate "
+            "one band at a time."
         )
     return float((low + high) / 2)

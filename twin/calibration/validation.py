@@ -1,6 +1,7 @@
 """How far one channel is from another, and what that costs in placement."""
 
 import numpy as np
+from pydantic import Field
 
 from twin.calibration.regression import rms
 from twin.channels.raytrace.channel import Paths
@@ -21,7 +22,7 @@ class Errors(Record):
     no_path_in_model: int
     bias_db: float | None = None
     rmse_db: float | None = None
-    percentiles_db: dict[int, float] = {}
+    percentiles_db: dict[int, float] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, model: FloatArray, reference: FloatArray) -> "Errors":
@@ -128,7 +129,10 @@ def verdict(model: str, decision: Decision, errors: Errors) -> str:
         (
             True,
             False,
-        ): f"On this building the {model} model picks a good site, but its rates cannot be trusted.",
+        ): (
+            f"On this building the {model} model picks a good site, but its rates cannot be "
+            "trusted."
+        ),
         (
             False,
             True,

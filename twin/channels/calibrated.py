@@ -121,7 +121,8 @@ def calibrated(
         )
     if calibration.scene_digest != scene.digest:
         raise InputError(
-            f'{source}: it was fitted on "{calibration.scene}", and "{scene.name}" differs from that '
+            f'{source}: it was fitted on "{calibration.scene}", and "{scene.name}" differs from '
+            "that "
             "in shape or materials. Run twin calibrate on this scene."
         )
     model = calibration.best_for(settings.channel)

@@ -80,7 +80,10 @@ def show_inspection(found: "Inspection", folder: Path | None) -> None:
         ]
         for number, wall in sorted(longest, key=lambda item: item[0])
     ]
-    title = f"{len(found.walls):,} walls with {len(found.candidates_m):,} candidates, about {found.spacing_m} m apart"
+    title = (
+        f"{len(found.walls):,} walls with {len(found.candidates_m):,} candidates, about "
+        f"{found.spacing_m} m apart"
+    )
     title += "; the longest:" if len(found.walls) > _WALLS_LISTED else ""
     walls = (
         words.Table(title, ["wall", "candidates", "height (m)", "from", "to"], rows)

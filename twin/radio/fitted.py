@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from twin.files import read_versioned, write_text
 from twin.settings import validated
@@ -36,11 +36,13 @@ class Model(Record):
     name: str
     held_out_rmse_db: float
     channel: Literal["analytic", "raytrace"] | None = None  # which channel can use it
-    terms: dict[str, float] = {}
-    parameters: dict[str, Estimate] = {}
+    terms: dict[str, float] = Field(default_factory=dict)
+    parameters: dict[str, Estimate] = Field(default_factory=dict)
     nearest_m: float = 0.0  # nearer than this, the gain changes as in free space
     sigma_db: float | None = None
-    materials: dict[str, str] = {}  # ITU materials that replace the scene's, by name
+    materials: dict[str, str] = Field(
+        default_factory=dict
+    )  # ITU materials that replace the scene's, by name
     note: str = ""
 
 
@@ -57,8 +59,8 @@ class Calibration(Record):
     models: list[Model]
     regret_before: float | None = None
     regret_after: float | None = None
-    notes: list[str] = []
-    settings: dict[str, object] = {}
+    notes: list[str] = Field(default_factory=list)
+    settings: dict[str, object] = Field(default_factory=dict)
 
     @classmethod
     def load(cls, path: Path) -> "Calibration":

@@ -134,7 +134,7 @@ def configure(scenario: str | Path | Settings = "guc", **options: Any) -> Settin
 
 def flattened(tables: Mapping[str, Any]) -> dict[str, Any]:
     """Nested tables as dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tables.items():
         inner = flattened(value) if isinstance(value, Mapping) else {"": value}
         flat |= {f"{key}.{name}".rstrip("."): leaf for name, leaf in inner.items()}

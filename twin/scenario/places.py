@@ -65,7 +65,8 @@ def outside_error(sheet: Sheet, scene: Scene, outside: BoolArray) -> InputError:
     (x0, y0, _), (x1, y1, _) = scene.bounds_m
     return sheet.fail(
         int(outside.argmax()),
-        f"this point is outside the scene ({outside.sum()} of {len(outside)} are). The buildings of "
+        f"this point is outside the scene ({outside.sum()} of {len(outside)} are). The buildings "
+        "of "
         f"{scene.name} span x {x0:.0f} to {x1:.0f} m and y {y0:.0f} to {y1:.0f} m.",
     )
 

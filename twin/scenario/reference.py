@@ -40,7 +40,7 @@ def settings_page() -> str:
     """The reference page, with a table for each section."""
     values, lines = configure(scene="FILE").model_dump(mode="json"), [_INTRODUCTION]
     del values["scene"]["file"]
-    for section, model in [*_sections(), ("materials.NAME", MaterialSettings)]:
+    for section, model in (dict(_sections()) | {"materials.NAME": MaterialSettings}).items():
         title = f"`[{section}]`" if section else "Top level"
         lines += [f"## {title}", "", "| Setting | Default | Meaning |", "|---|---|---|"]
         for name, description in _rows(model):
@@ -76,7 +76,8 @@ def commented_scenario(settings: Settings, materials: dict[str, str]) -> str:
     ]
     for name, entry in given.get("materials", {}).items():
         lines.append(
-            f"{_toml(name)} = {{ {', '.join(f'{k} = {_toml(v)}' for k, v in entry.items() if v is not None)} }}"
+            f"{_toml(name)} = "
+            f"{{ {', '.join(f'{k} = {_toml(v)}' for k, v in entry.items() if v is not None)} }}"
         )
     lines += [
         f"# {_toml(name)} = {_toml(itu)}"

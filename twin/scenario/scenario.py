@@ -138,7 +138,8 @@ def build_scenario(settings: Settings, scene: Scene | None = None) -> Scenario:
 def _check_size(scene: Scene, candidates: int, users: int) -> None:
     if candidates > MAX_CANDIDATES or candidates * users > MAX_LINKS or users > 10_000_000:
         raise LimitError(
-            f"{candidates:,} candidates × {users:,} users are past the limits of {MAX_CANDIDATES:,} "
+            f"{candidates:,} candidates × {users:,} users are past the limits of "
+            f"{MAX_CANDIDATES:,} "
             f"candidates, 10,000,000 users and {MAX_LINKS:,} links. Raise walls.spacing_m, take "
             f"fewer users, or try {suggest_area(scene)}"
         )

@@ -124,7 +124,9 @@ def _runs(triangles_m: FloatArray, level_m: FloatArray) -> np.ndarray:
     """The line where `level_m` is zero, as shapely lines that end at corners."""
     # A little high, so that a seam between faces at a round height is not cut along its length.
     above = level_m > 1e-3
-    crosses = (above != np.roll(above, -1, axis=1)) & np.isfinite(level_m).all(axis=1)[:, None]
+    crosses = (above != np.roll(above, -1, axis=1)) & np.isfinite(level_m).all(
+        axis=1, keepdims=True
+    )
     face, corner = np.nonzero(crosses)
     if not len(face):
         return np.empty(0, dtype=object)
@@ -216,7 +218,7 @@ def _can_hang(
 def partition(sizes: list[int], most: int) -> list[IntArray]:
     """Group walls, which are listed in order round each building, into at most `most` runs."""
     queue = [(-sum(sizes), 0, len(sizes))]
-    whole = []
+    whole: list[tuple[int, int, int]] = []
     while queue and len(queue) + len(whole) < most:
         _, start, stop = heapq.heappop(queue)
         if stop - start == 1:

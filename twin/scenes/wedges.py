@@ -42,14 +42,12 @@ def find_wedges(
     # Most edges have the same plane on both sides. Leave them out before the costly steps.
     seam = group_rows(np.column_stack([ends, planes.of_face[face]]))[0]
     imbalance = np.column_stack([np.bincount(seam, component) for component in inward.T])
-    keep = dot(imbalance, imbalance)[seam] > 0.25
+    keep = np.linalg.norm(imbalance, axis=1)[seam] > 0.5
     ends, face, axis, inward = ends[keep], face[keep], axis[keep], inward[keep]
 
     edge, stretch, stops = _stretches(vertices_m, ends, axis)
     if not len(edge):
-        return Wedges(
-            *(np.empty((0, *s)) for s in ((3,), (3,), (), (3,), ())), np.empty((0, 2), int)
-        )
+        return Wedges(axis, axis, np.empty(0), axis, np.empty(0), ends)
     first, last, gap_rad, stretch = _widest_gaps(stretch, axis[edge], inward[edge])
     first, last = edge[first], edge[last]
     joined = (gap_rad < 2 * np.pi - FLAT_RAD) & (kind[face[first]] == kind[face[last]])

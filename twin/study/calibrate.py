@@ -99,7 +99,8 @@ def to_ray_tracing(
     censored = level_db < settings.fit.floor_db
     if (~censored).sum() < _LEAST_LINKS:
         raise InputError(
-            f"too few links: {(~censored).sum()} are above {settings.fit.floor_db:g} dB, and a fit takes {_LEAST_LINKS}."
+            f"too few links: {(~censored).sum()} are above {settings.fit.floor_db:g} dB, and a "
+            f"fit takes {_LEAST_LINKS}."
         )
 
     # Links that share a site or a user are alike, so a fold leaves out some of each.
@@ -118,7 +119,10 @@ def to_ray_tracing(
         settings.radio.frequency_hz,
         folds,
     )
-    note = f"{censored.sum():,} links with no path or below {settings.fit.floor_db:g} dB are fitted as censored, and left out of the RMSE."
+    note = (
+        f"{censored.sum():,} links with no path or below {settings.fit.floor_db:g} dB are fitted "
+        "as censored, and left out of the RMSE."
+    )
     split = f"{groups} runs of neighbouring sites"
     fitted = _rank(
         links,
@@ -163,7 +167,8 @@ def to_measurements(
     block = np.unique(np.floor(survey.rx_m[:, :2] / block_m), axis=0, return_inverse=True)[1]
     if block.max() + 1 < count:
         raise InputError(
-            f"{measurements}: too few points: they fill {block.max() + 1} blocks, and {count} folds need as many."
+            f"{measurements}: too few points: they fill {block.max() + 1} blocks, and {count} "
+            "folds need as many."
         )
     fold = np.random.default_rng(settings.seed).permutation(block.max() + 1)[block] % count
     first_m = np.array([site.options_m[0] for site in survey.transmitters])

@@ -56,7 +56,8 @@ class Inspection:
         check_free(path.parent, overwrite, [meshes_dir(path).name])
         if (origin_m := write_mitsuba(self.scene, self.materials, path)).any():
             log.warning(
-                f"Sionna works in single precision, so {path} has its origin at {origin_m.tolist()} m."
+                f"Sionna works in single precision, so {path} has its origin at "
+                f"{origin_m.tolist()} m."
             )
 
 

@@ -40,7 +40,8 @@ def grid_lines(area_m: Box, cell_m: float | None, cells: int = _USUAL_CELLS) -> 
     counts = np.maximum(np.round(size_m / cell_m), 1)
     if counts.prod() > MAX_CELLS:
         raise LimitError(
-            f"a map of {counts.prod():,.0f} cells is past the limit of {MAX_CELLS:,}. Raise map_cell_m."
+            f"a map of {counts.prod():,.0f} cells is past the limit of {MAX_CELLS:,}. Raise "
+            "map_cell_m."
         )
     return [np.linspace(area_m[axis], area_m[axis + 2], int(counts[axis]) + 1) for axis in (0, 1)]
 

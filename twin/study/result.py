@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from twin.channels.contract import Channel
 from twin.channels.registry import build_channel
@@ -68,7 +69,7 @@ class Placement(Scored):
     method: str
     seconds: float
     best_visited: Scored | None = None
-    details: dict[str, Any] = {}
+    details: dict[str, Any] = Field(default_factory=dict)
 
 
 class Optimality(Record):
@@ -129,7 +130,7 @@ class Summary(Record):
     notes: list[str]
     optimality: Optimality
     placements: list[Placement]
-    fixed: list[Site] = []
+    fixed: list[Site] = Field(default_factory=list)
     target: Target | None = None
     robustness: Robustness | None = None
     calibration: Calibration | None = None

@@ -190,8 +190,8 @@ def _assemble(judge: Judge, answers: dict[str, Answer], policy: Policy | None) -
             **dict(judge.judge(answer.sites)),
             agent=name,
             method=answer.method,
-            seconds=answer.seconds,
-            best_visited=answer.best_visited and judge.judge(answer.best_visited),
+            seconds=answer.seconds or 0.0,
+            best_visited=judge.judge(answer.best_visited) if answer.best_visited else None,
             details=answer.details,
         )
         placements.append(placement)

@@ -59,7 +59,7 @@ class Request:
     def start(self, cache: bool = True, client: Any = None) -> "Study":
         """Load the scene, and make the channel."""
         settings = self.settings
-        calibration = settings.calibration and Calibration.load(settings.calibration)
+        calibration = Calibration.load(settings.calibration) if settings.calibration else None
         scenario = build_scenario(settings, self.scene)
         channel = self.channel or build_channel(
             scenario.scene, settings, scenario.antenna, calibration

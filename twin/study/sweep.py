@@ -48,7 +48,7 @@ class Sweep:
     kept: int
 
     def intervals(self) -> dict[str, tuple[float, float, float]]:
-        """For each combination, the metric's mean over seeds and its 95 % interval (Student's t)."""
+        """For each combination, the metric's mean over seeds and its 95 % t interval."""
         from scipy.special import stdtrit
 
         names = [name for name in dict.fromkeys([*self.varied, "agent"]) if name != "seed"]
@@ -92,7 +92,7 @@ def _one_run(cache: bool, settings: Settings) -> list[Row]:
 
 
 def _identity(settings: Settings) -> str:
-    """Changes with the settings, the content of the files that they name, and the channels' code."""
+    """Changes with the settings, the content of their files, and the channels' code."""
     digest = hashlib.sha256((settings.model_dump_json() + source_digest()).encode())
     for path in (
         settings.scene.file,

@@ -36,7 +36,7 @@ def pair_of_studies(
     cache: bool,
     client: Any,
 ) -> tuple[Study, Study]:
-    """The model's study and the reference's, which share the scene. A calibration is the model's."""
+    """The model's study and the reference's, on one scene. A calibration is the model's."""
     tried, trusted = (
         Request.of(scenario, {**options, "channel": channel}) for channel in (model, reference)
     )

@@ -74,6 +74,7 @@ class BlockStore:
 
     def __init__(self, path: Path, shape: tuple[int, int], rows: int) -> None:
         import zarr
+        from zarr.codecs import Crc32cCodec
 
         self.path, self._rows = path, rows
         # Opening in memory first keeps a damaged zarr.json from ever being believed.
@@ -84,12 +85,12 @@ class BlockStore:
             chunks=(rows, shape[1]),
             dtype="float32",
             fill_value=np.nan,
-            compressors=zarr.codecs.Crc32cCodec(),
+            compressors=Crc32cCodec(),
             dimension_names=("candidate", "user"),
         )
         self._metadata = layout["zarr.json"].to_bytes()
         store = zarr.storage.StorePath(zarr.storage.LocalStore(path))
-        self._array = zarr.Array(zarr.AsyncArray(template.metadata, store))
+        self._array = zarr.Array.from_dict(store, template.metadata.to_dict())
         self._describe()
 
     def _describe(self) -> None:

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 from twin.errors import InputError, SetupError, import_extra
 from twin.progress import log
 
-Shared, Job, Answer = TypeVar("Shared"), TypeVar("Job"), TypeVar("Answer")
+Shared = TypeVar("Shared")
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
 _CONNECT_TIMEOUT_S = 4
 
 

@@ -122,7 +122,8 @@ class GainTable:
         problem = f"the gain table cannot be written to disk ({error})."
         if self.in_memory is None:
             raise SetupError(
-                f"{problem} Its finished blocks are kept: make room, or set TWIN_CACHE_DIR, and run again."
+                f"{problem} Its finished blocks are kept: make room, or set TWIN_CACHE_DIR, and "
+                "run again."
             ) from error
         log.warning(f"Going on without the cache, because {problem}")
 
@@ -138,7 +139,8 @@ class GainTable:
             memory = _TRACER_BYTES + (size if self.in_memory is not None else 0)
             log.info(
                 f"Tracing {blocks} of {len(self._blocks)} blocks of {self.shape[0]:,} candidates × "
-                f"{self.shape[1]:,} users: an estimated {seconds / 60:.1f} min and {memory / 1e9:.1f} "
+                f"{self.shape[1]:,} users: an estimated {seconds / 60:.1f} min and "
+                f"{memory / 1e9:.1f} "
                 f"GB of memory, for a table of {size / 1e6:,.0f} MB."
             )
 

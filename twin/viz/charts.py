@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -51,10 +52,8 @@ def draw_plan(axes: Axes, picture: Picture, area_m: Sequence[float]) -> None:
         matplotlib.colors.Normalize(scale.low, scale.high), scale.colour_map()
     )
     for name, layer in layers.items():
-        flat, colour = (
-            layer.corners_m[:, :, :2],
-            layer.colour if layer.values is None else paint.to_rgba(layer.values),
-        )
+        flat: Any = layer.corners_m[:, :, :2]
+        colour = layer.colour if layer.values is None else paint.to_rgba(layer.values)
         if not len(flat):
             continue
         if name in ("coverage", "no coverage", "indoors") or name.startswith("building"):
@@ -63,12 +62,13 @@ def draw_plan(axes: Axes, picture: Picture, area_m: Sequence[float]) -> None:
                 PolyCollection(
                     flat, facecolors=colour, linewidths=0, antialiased=False, zorder=order
                 )
-            )  # type: ignore[arg-type]
+            )
         elif name in ("edges", "paths"):
-            axes.add_collection(LineCollection(flat, colors=colour, linewidths=0.7, zorder=3))  # type: ignore[arg-type]
+            axes.add_collection(LineCollection(flat, colors=colour, linewidths=0.7, zorder=3))
         elif name.startswith("users"):
             axes.scatter(
-                *flat[:, 0].T,
+                flat[:, 0, 0],
+                flat[:, 0, 1],
                 s=np.clip(4000 / len(flat), 4, 24),
                 c=colour,
                 edgecolors="white",
@@ -77,7 +77,8 @@ def draw_plan(axes: Axes, picture: Picture, area_m: Sequence[float]) -> None:
             )
         elif name == "stations":
             axes.scatter(
-                *flat[:, 0].T,
+                flat[:, 0, 0],
+                flat[:, 0, 1],
                 s=190,
                 c=STATION,
                 marker="*",

@@ -102,7 +102,10 @@ def report_validation(comparison: "Comparison", folder: Path) -> None:
                 view, stage, links.log_distance, links.shadowed, true_db, model_db, "Path loss (dB)"
             )
             notes = [*scenario.scene.notes, *scenario.notes, "A link joins a candidate and a user."]
-            command = f"twin validate scenario.toml --model {comparison.model.scenario.settings.channel} --reference {validation.reference}"
+            command = (
+                "twin validate scenario.toml --model "
+                f"{comparison.model.scenario.settings.channel} --reference {validation.reference}"
+            )
             lead, tables = (
                 model_words.validation_lead(validation),
                 [model_words.errors_table(validation)],

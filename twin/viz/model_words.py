@@ -26,16 +26,19 @@ def validation_lead(validation: "Validation") -> list[str]:
     rank = "undefined" if decision.rank_correlation is None else f"{decision.rank_correlation:.2f}"
     lines = [
         validation.verdict,
-        f"{validation.model.capitalize()} mounts at ({tried}) and {validation.reference} at ({best}), "
+        f"{validation.model.capitalize()} mounts at ({tried}) and {validation.reference} at "
+        f"({best}), "
         f"{decision.distance_m:.1f} m apart. Their rank correlation over the candidates is {rank}.",
-        f"The regret of mounting where the model says is {_score(decision.regret, validation.settings)}, "
+        "The regret of mounting where the model says is "
+        f"{_score(decision.regret, validation.settings)}, "
         f"from a best of {decision.best_score:,.5g}. That site attains {decision.attained:.2f}.",
     ]
     if fading:
         k_db = fading.median_k_db
         finding = "plausible" if k_db < 0 else "somewhat harsh" if k_db < 6 else "much too harsh"
         lines.append(
-            f"The median Rician K-factor is {fading.median_k_db:.1f} dB, and {fading.rayleigh_like:.0%} of "
+            f"The median Rician K-factor is {fading.median_k_db:.1f} dB, and "
+            f"{fading.rayleigh_like:.0%} of "
             f"{fading.links:,} sampled links are below 0 dB: Rayleigh fading is {finding}."
         )
     return lines
@@ -79,12 +82,14 @@ def calibration_lead(calibration: Calibration) -> list[str]:
     """Which model each channel will use, and what that gains."""
     source = "ray tracing" if calibration.against == "raytrace" else "measurements"
     lines = [
-        f"Fitted to {calibration.links:,} links of {source} at {calibration.frequency_hz / 1e9:g} GHz, holding out {calibration.split}."
+        f"Fitted to {calibration.links:,} links of {source} at {calibration.frequency_hz / 1e9:g} "
+        f"GHz, holding out {calibration.split}."
     ]
     for channel in ("analytic", "raytrace"):
         if model := calibration.best_for(channel):
             lines.append(
-                f"The {channel} channel will use {model.name}, with a held-out RMSE of {model.held_out_rmse_db:.2f} dB."
+                f"The {channel} channel will use {model.name}, with a held-out RMSE of "
+                f"{model.held_out_rmse_db:.2f} dB."
             )
     if calibration.regret_before is not None and calibration.regret_after is not None:
         after = _score(calibration.regret_after, calibration.settings)

@@ -60,11 +60,12 @@ class Layer:
 
 @dataclass(frozen=True)
 class Label:
-    """Text that lies flat on the ground or floats above it."""
+    """Text that lies flat on the ground."""
 
     text: str
     centre_m: FloatArray
     height_m: float
+    turn_deg: float
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The pictures: coverage, the wall heat map, a scene's candidates, and a model's error."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -102,9 +103,7 @@ def station_layers(stage: Stage, stations: Stations) -> list[Layer]:
         neck_m + radius_m * (np.cos(a) * right + np.sin(a) * up)
         for a in np.linspace(0, 2 * np.pi, 13)
     ]
-    head = np.concatenate(
-        [np.stack([a, b, tip_m], axis=1) for a, b in zip(rim, rim[1:], strict=False)]
-    )
+    head = np.concatenate([np.stack([a, b, tip_m], axis=1) for a, b in pairwise(rim)])
     rods = np.concatenate(
         [np.stack([points_m, end], axis=1) for end in (neck_m, points_m + 9 * radius_m * UP)]
     )
@@ -134,8 +133,10 @@ class Coverage:
         cells, placement = map_cells(result), result.placements[index]
         shown, metrics = cells_shown(cells, layer), placement.metrics
         caption = (
-            f"{placement.agent} on {result.settings.channel}, {result.settings.radio.frequency_hz / 1e9:g} GHz: "
-            f"mean {metrics.mean_mbps:.0f} Mbit/s, {metrics.coverage:.0%} covered, attained {placement.attained:.2f}"
+            f"{placement.agent} on {result.settings.channel}, "
+            f"{result.settings.radio.frequency_hz / 1e9:g} GHz: "
+            f"mean {metrics.mean_mbps:.0f} Mbit/s, {metrics.coverage:.0%} covered, attained "
+            f"{placement.attained:.2f}"
         )
         gains = map_gain(result, index)[:, shown], result.arrays[f"gain_{index}"]
         return cls(

@@ -127,9 +127,7 @@ def add_legend(
 
 def _label_mesh(label: Label, picture: Picture) -> pv.PolyData:
     text = pv.Text3D(label.text, depth=0, height=label.height_m, center=(0, 0, 0))
-    back = picture.eye_m - picture.focus_m
-    turn_deg = 90 * round(np.degrees(np.arctan2(back[0], -back[1])) / 90)
-    return text.rotate_z(turn_deg).translate(label.centre_m - picture.origin_m)
+    return text.rotate_z(label.turn_deg).translate(label.centre_m - picture.origin_m)
 
 
 def add_backdrop(plotter: pv.Plotter, picture: Picture) -> None:
@@ -161,7 +159,8 @@ def draw(plotter: pv.Plotter, picture: Picture, legend: bool = True) -> None:
 def to_html(picture: Picture) -> str:
     """A page that shows the picture with vtk.js, offline.
 
-    `Plotter.trame.export_html` would start a web server and need OpenGL. Its serialiser needs neither.
+    `Plotter.trame.export_html` would start a web server and need OpenGL. Its serialiser
+    needs neither.
     """
     from trame_vtk.modules.vtk import serializers
     from trame_vtk.tools.vtksz2html import write_html

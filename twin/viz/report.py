@@ -122,9 +122,12 @@ def report_run(painter: Painter, result: Result, folder: Path) -> None:
 def _assumptions(result: Result) -> list[str]:
     settings, radio = result.settings, result.settings.radio
     return [
-        f"The {settings.channel} channel at {radio.frequency_hz / 1e9:g} GHz, with {radio.tx_power_dbm:g} dBm of "
-        f"power and {radio.noise_dbm:g} dBm of noise over {radio.bandwidth_hz / 1e6:g} MHz. Fading: {radio.fading}.",
-        "A link rate is Shannon's, with the whole band to one user. Attained is 1 for the best known "
+        f"The {settings.channel} channel at {radio.frequency_hz / 1e9:g} GHz, with "
+        f"{radio.tx_power_dbm:g} dBm of "
+        f"power and {radio.noise_dbm:g} dBm of noise over {radio.bandwidth_hz / 1e6:g} MHz. "
+        f"Fading: {radio.fading}.",
+        "A link rate is Shannon's, with the whole band to one user. Attained is 1 for the best "
+        "known "
         "placement and 0 for a random one. The gap is measured from an upper bound on the score.",
         *(["Compass directions take +y as north."] if result.scene.crs is None else []),
     ]

@@ -53,7 +53,10 @@ def in_notebook(results: list[Result], choice: Choice) -> Any:
         scale = (
             f"{picture.scale.title}: {picture.scale.low:g} (dark) to {picture.scale.high:g} (light)"
         )
-        frame = f'<iframe srcdoc="{html.escape(to_html(picture))}" style="width:100%;height:520px;border:0"></iframe>'
+        frame = (
+            f'<iframe srcdoc="{html.escape(to_html(picture))}" '
+            'style="width:100%;height:520px;border:0"></iframe>'
+        )
         panes.append(
             f'<div style="flex:1">{html.escape(picture.title)}{frame}{html.escape(scale)}</div>'
         )

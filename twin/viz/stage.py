@@ -159,7 +159,7 @@ class Stage:
         return max(views, key=lambda view: view[0])[1:]
 
     def _corner_for_marks(self, eye_m: FloatArray, text_m: float) -> tuple[FloatArray, FloatArray]:
-        """Where the scale starts, and the way out of the area: on the nearest side that is in view."""
+        """Where the scale starts, and the way out of the area: on the nearest side in view."""
         half_m = np.subtract(self.area_m[2:], self.area_m[:2]) / 2
         centre_m, sides = np.add(self.area_m[:2], half_m), []
         for axis, sign in ((1, -1), (0, 1), (1, 1), (0, -1)):
@@ -196,11 +196,14 @@ class Stage:
         arrow = pivot_m + np.array(
             [[1.2 * north, -north + side * 0.7 * east, -0.4 * north] for side in (1, -1)]
         )
+        turn_deg = float(np.degrees(np.arctan2(along[1], along[0])))
+        turn_deg += 180 * bool(
+            outward @ unit((eye_m - start_m) * (1 - UP)) < -0.5
+        )  # never upside down
+        below_bar_m = start_m + along * length_m / 2 + outward * 1.1 * text_m
         labels = [
-            Label(
-                f"{length_m:g} m", start_m + along * length_m / 2 + outward * 1.1 * text_m, text_m
-            ),
-            Label("N", pivot_m + along * 2.2 * text_m, text_m),
+            Label(f"{length_m:g} m", below_bar_m, text_m, turn_deg),
+            Label("N", pivot_m + along * 2.2 * text_m, text_m, turn_deg),
         ]
         return [
             Layer("scale bar", bar[None], INK, lit=False),

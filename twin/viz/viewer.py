@@ -21,7 +21,10 @@ from twin.viz import pictures, render
 from twin.viz.picture import INK, WINDOW_SIZE, Picture
 from twin.viz.stage import Stage
 
-HELP = "m  quantity\na  agent\nl  layer\nh  wall heat map\nclick a wall: try a station there\nclick a user: show its paths"
+HELP = (
+    "m  quantity\na  agent\nl  layer\nh  wall heat map\nclick a wall: try a station there\nclick "
+    "a user: show its paths"
+)
 _CLICK_PIXELS = 4
 
 
@@ -177,7 +180,10 @@ class Viewer:
         cell_gain, user_gain = np.zeros((1, len(cells.layer))), gain[:, len(points_m) :]
         cell_gain[:, cells.traced] = gain[:, : len(points_m)]
         rates, (x, y, z) = result.service(user_gain)[2], stations.positions_m[0]
-        caption = f"A station at ({x:.1f}, {y:.1f}, {z:.1f}) m: mean {rates.mean():.0f}, lowest {rates.min():.0f} Mbit/s"
+        caption = (
+            f"A station at ({x:.1f}, {y:.1f}, {z:.1f}) m: mean {rates.mean():.0f}, lowest "
+            f"{rates.min():.0f} Mbit/s"
+        )
         return pictures.Coverage(
             stations, cells, cell_gain, user_gain, np.empty((0, 2, 3)), caption
         )

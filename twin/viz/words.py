@@ -55,8 +55,10 @@ def recommendation(result: Result) -> list[str]:
         )
     metrics, threshold = best.metrics, settings.plan.threshold_mbps
     lines.append(
-        f"Users get a link rate of {metrics.mean_mbps:,.0f} Mbit/s on average and {metrics.min_mbps:,.0f} at "
-        f"the least, and {metrics.coverage:.0%} get {threshold:g} or more. Sharing the band, they get "
+        f"Users get a link rate of {metrics.mean_mbps:,.0f} Mbit/s on average and "
+        f"{metrics.min_mbps:,.0f} at "
+        f"the least, and {metrics.coverage:.0%} get {threshold:g} or more. Sharing the band, they "
+        "get "
         f"{metrics.mean_throughput_mbps:.3g} Mbit/s each on average."
     )
     optimality, goal = summary.optimality, OBJECTIVES[settings.plan.objective].description
@@ -97,7 +99,8 @@ def _target(result: Result) -> list[str]:
         )
         return [f"The target of {goal} takes {count} station{'s' * (count > 1)}, {sure}."]
     lines = [
-        f"The target of {goal} is not reached. The best found is {max(row[1] for row in target.curve):.1%}, with "
+        f"The target of {goal} is not reached. The best found is "
+        f"{max(row[1] for row in target.curve):.1%}, with "
         f"{count}; no number of stations could pass {target.reachable:.1%}."
     ]
     if lost := [str(user + 1) for user in target.out_of_reach]:
@@ -111,7 +114,8 @@ def _target(result: Result) -> list[str]:
 def _policy(result: Result) -> list[str]:
     return [
         f"On {d['unseen_drops']} unseen drops the policy attains {d['policy']['attained']:.3f} "
-        f"({d['policy']['share_of_exhaustive']:.1%} of the exhaustive score) in {d['decision_ms']:.2f} ms a "
+        f"({d['policy']['share_of_exhaustive']:.1%} of the exhaustive score) in "
+        f"{d['decision_ms']:.2f} ms a "
         f"decision; the best fixed site attains {d['best_fixed_site']['attained']:.3f}."
         for d in (placement.details for placement in result.placements)
         if "unseen_drops" in d

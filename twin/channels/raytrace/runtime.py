@@ -61,9 +61,10 @@ def find_llvm() -> Path | None:
 
 def fetch_llvm() -> None:
     """Install conda-forge's LLVM library into the user's cache."""
-    import rattler
 
     async def install(target: Path) -> None:
+        import rattler
+
         machine = rattler.VirtualPackage.detect()
         records = await rattler.solve(["conda-forge"], [_PACKAGE], virtual_packages=machine)
         await rattler.install(records, target, show_progress=False)
@@ -82,7 +83,8 @@ def fetch_llvm() -> None:
                 scratch.rename(prefix)
     except Exception as error:  # rattler's errors share no base class
         raise SetupError(
-            f"Ray tracing needs LLVM {MIN_LLVM} or newer, and fetching it failed ({error!s:.150}).\n"
+            f"Ray tracing needs LLVM {MIN_LLVM} or newer, and fetching it failed "
+            f"({error!s:.150}).\n"
             "When online, run: twin doctor --fix\n"
             f"Or install it (sudo apt install libllvm{MIN_LLVM}), or set {_VARIABLE} to a copy."
         ) from error

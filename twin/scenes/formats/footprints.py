@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +77,7 @@ def _tagged(tags: Mapping[str, Any], keys: tuple[str, ...]) -> float:
     return 0.0
 
 
-def _extrude(footprints: list[Footprint], crs: str, default_height_m: float) -> SceneFile:
+def _extrude(footprints: Sequence[Footprint], crs: str, default_height_m: float) -> SceneFile:
     if not footprints:
         raise InputError("it holds no building outlines.")
     outlines, scene_crs = _in_metres(np.array([outline for outline, _ in footprints]), crs)
