@@ -23,6 +23,7 @@ def read(guc, path):
         b"\xef\xbb\xbfX;Y;Height (m)\r\n1,5;-20,25;1,5\r\n;;\r\n-12;3;2,5\r\n",
         b"Survey, May\n\nname\ty_m\tx_m\tz\nA\t-20.25\t1.5\t1.5\n\nB\t3\t-12\t2.5",
         b'"x","y","height"\n"1,5","-20,25","1,5"\n"-12","3","2,5"\n',
+        b"name,x,y,height\n-,m,m,m\nAndr\xe9,1.5,-20.25,1.5 m\nB,-12,3,2.5\nTotal,-10.5,-17.25,4\n",
         b"x  y  height\n1.5  -20.25  1.5\n-12  3  2.5\n",
         "x,y,height,note\n1.5,−20.25,1.5,é\n-12,3,2.5,ü\n".encode("utf-16"),
     ],

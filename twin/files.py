@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import platformdirs
+import webencodings
 
 from twin.errors import InputError, LimitError
 
@@ -70,11 +71,9 @@ def write_text(path: Path, text: str) -> None:
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """A text file as a person saved it, in whatever encoding."""
-    from charset_normalizer import from_path
-
+    """A text file in UTF-8, or in what its byte-order mark says."""
     check_readable(path, max_bytes)
-    return str(from_path(path).best() or "").lstrip("\ufeff")
+    return webencodings.decode(path.read_bytes(), "utf-8")[0]
 
 
 def read_versioned(path: Path, newest: int, what: str) -> dict:

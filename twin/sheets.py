@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ _HEADER_WITHIN_ROWS = 50
 _BLANK = {"", "na", "n/a", "nan", "null", "none", "-", "#n/a"}
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _UNITS = {"m", "metres", "meters", "deg", "degrees", "db", "dbm", "hz", "mhz", "ghz"}
+_TOTALS = {"total", "totals", "subtotal", "grand total", "sum", "average", "mean"}
 
 Row = tuple[int, list[str]]  # the line in the file, and the cells
 Vocabulary = Mapping[str, Sequence[str]]  # a column's name here, and what people call it
@@ -31,6 +33,20 @@ def _words(heading: str) -> tuple[str, str]:
     words = re.findall(r"[^\W_]+", heading.lower())
     unit = words.pop() if len(words) > 1 and words[-1] in _UNITS else ""
     return "".join(words), unit
+
+
+def _bare(cell: str) -> str:
+    """A number without its spacing, and without a unit that is the one expected anyway."""
+    plain = unicodedata.normalize("NFKC", cell).replace("−", "-")
+    return re.sub(r"[\s'’]|(°|deg|m|dBm?|Hz)$", "", plain)
+
+
+def _is_data(cells: list[str]) -> bool:
+    """Not a comment, a row of units or a spreadsheet's total."""
+    filled = [cell.lower() for cell in cells if cell]
+    is_remark = len(filled) == 1 and filled[0].startswith(("#", "```"))
+    bare = {cell.strip("()[]:") for cell in filled}
+    return not (is_remark or bare <= {"m", "deg", "°", "db", "dbm", "hz", "-"} or bare & _TOTALS)
 
 
 @dataclass(frozen=True)
@@ -56,14 +72,14 @@ class Sheet:
         """The marks that some number in the table can only be using as its decimal point."""
         marks = set()
         for name in self.numeric & self.columns.keys():
-            for cell in set(self.columns[name]):
+            for cell in map(_bare, set(self.columns[name])):
                 mark = "." if cell.rfind(".") > cell.rfind(",") else ","
                 if mark in cell and not _GROUPED[mark].fullmatch(cell):
                     marks.add(mark)
         return marks
 
     def _number(self, cell: str) -> float:
-        cell = re.sub(r"[\s'’]|°$", "", cell.replace("−", "-"))
+        cell = _bare(cell)
         mark = "." if cell.rfind(".") > cell.rfind(",") else ","
         other = "," if mark == "." else "."
         if _GROUPED[mark].fullmatch(cell):
@@ -151,7 +167,7 @@ def _sheet(
 ) -> Sheet:
     if len(body) > MAX_SHEET_ROWS:
         raise LimitError(f"{path}: it has more rows than the limit of {MAX_SHEET_ROWS:,}.")
-    body = [row for row in body if not row[1][0].startswith("#") or any(row[1][1:])]
+    body = [row for row in body if _is_data(row[1])]
     if not body:
         raise InputError(f"{path}: it has a header and no rows.")
     names = [name for name, _ in headings]

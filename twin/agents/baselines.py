@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from twin.agents.learners import training_steps, turns
+from twin.agents.learners import opening_plans, training_steps
 from twin.agents.problem import Answer, Problem
 
 
@@ -21,10 +21,8 @@ def corners(problem: Problem, rng: np.random.Generator) -> Answer:
 
 
 def random(problem: Problem, rng: np.random.Generator) -> Answer:
-    """The best of as many random plans as DQN takes steps."""
-    budget = training_steps(problem.scenario.settings.dqn, len(problem)) * len(turns(problem.sites))
-    if not len(plans := problem.random_plans(budget, rng)):
-        raise problem.no_room()
-    plans = np.unique(np.sort(plans, axis=1), axis=0)
-    best = plans[problem.score_plans(plans).argmax()]
-    return Answer(best.tolist(), f"best of {budget:,} random plans", details={"steps": budget})
+    """The best of as many random plans as DQN tries in one turn for each station."""
+    steps = training_steps(problem.scenario.settings.dqn, len(problem))
+    budget = opening_plans(problem) + steps * problem.sites
+    best = problem.best_random_plan(budget, rng)
+    return Answer(best, f"best of {budget:,} random plans", details={"steps": budget})

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from twin.agents.env import PlacementEnv
 
 _STEPS_AN_ACTION = 20
+_OPENING_PLANS, _OPENING_LINKS = 100_000, 100_000_000
+_MAX_ROUNDS = 3
 _MAX_WORKERS = 4
 
 
@@ -40,9 +42,10 @@ def training_steps(settings: LearnerSettings, actions: int) -> int:
     return max(settings.steps, _STEPS_AN_ACTION * actions) if settings.tuned else settings.steps
 
 
-def turns(sites: int) -> list[int]:
-    """Which station moves in each turn: all are placed, then all but the last are placed again."""
-    return [*range(sites), *range(sites - 1)]
+def opening_plans(problem: Problem) -> int:
+    """How many random plans are tried before several stations are learnt."""
+    affordable = _OPENING_LINKS // (problem.sites * problem.table.shape[1])
+    return 0 if problem.sites == 1 else int(np.clip(affordable, 20, _OPENING_PLANS))
 
 
 def _call(module: str, name: str, *arguments: Any) -> Any:
@@ -99,30 +102,41 @@ def _learn(
     partitions: list[int | None],
     rng: np.random.Generator,
 ) -> Answer:
-    sites: dict[int, float] = {}
-    curves = {}
-    everything: list[Trained] = []
-    with progress(name.upper(), len(turns(problem.sites)) * len(partitions)) as advance:
-        for turn, station in enumerate(turns(problem.sites)):
-            placed = [round(site) for other, site in sites.items() if other != station]
-            trained = _train_all(
-                name, _environments(problem, settings, partitions, placed), settings, rng, advance
-            )
-            sites[station] = max(trained.values(), key=lambda one: one.reward).site
-            everything += trained.values()
+    """Learn each station's place beside the others, in turn, until none gains.
+
+    Several stations start from the best of many random plans. Adding them one by one leads to
+    poor local optima, since the best lone site interferes most with those that follow.
+    """
+    sites: list[float] = [0]
+    details: dict[str, Any] = {"steps": opening_plans(problem)}
+    if problem.sites > 1:
+        sites = [*problem.best_random_plan(details["steps"], rng)]
+        details["opening_score"] = problem.score([*map(round, sites)])
+    curves, seconds, best, idle = {}, 0.0, -np.inf, 0
+    turns = _MAX_ROUNDS * problem.sites if problem.sites > 1 else 1
+    with progress(name.upper(), turns * len(partitions)) as advance:
+        for turn in range(turns):
+            station = turn % problem.sites
+            placed = [round(site) for other, site in enumerate(sites) if other != station]
+            environments = _environments(problem, settings, partitions, placed)
+            trained = _train_all(name, environments, settings, rng, advance)
+            chosen = max(trained.values(), key=lambda one: one.reward)
+            sites[station], details["evaluation_reward"] = chosen.site, chosen.reward
             for partition, one in trained.items():
                 label = [f"turn {turn + 1}"] * (problem.sites > 1)
                 label += [] if partition is None else [f"partition {partition + 1}"]
                 curves[", ".join(label)] = one.curve
-    visited = max(trained.values(), key=lambda one: one.visited_reward).visited
-    details = {
-        "steps": sum(one.steps for one in everything),
-        "evaluation_reward": max(one.reward for one in trained.values()),
-    }
+                details["steps"] += one.steps
+                seconds += one.seconds
+            gained = not np.isfinite(best) or chosen.reward > best + 1e-6 * abs(best)
+            best, idle = max(best, chosen.reward), 1 if gained else idle + 1
+            if idle == problem.sites:
+                advance((turns - turn - 1) * len(partitions))
+                break
+    visited = sites.copy()
+    visited[station] = max(trained.values(), key=lambda one: one.visited_reward).visited
     method = f"{'tuned' if settings.tuned else 'stock'} {name.upper()}, deterministic policy"
-    best_visited = [*(sites | {station: visited}).values()]
-    seconds = sum(one.seconds for one in everything)
-    return Answer([*sites.values()], method, best_visited, curves, details, seconds)
+    return Answer(sites, method, visited, curves, details, seconds)
 
 
 def _environments(

@@ -16,6 +16,7 @@ from twin.table.gain_table import GainTable
 from twin.units import BoolArray, FloatArray, IntArray
 
 CHUNK_LINKS = 1 << 17  # fits the processor's cache
+_REDRAWS = 32
 _RANDOM_PLANS, _RANDOM_LINKS = 2000, 20_000_000
 
 
@@ -133,13 +134,20 @@ class Problem:
         )
         plans = np.empty((count, 0), dtype=int)
         for _ in range(self.sites):
-            trials = rng.choice(free, (len(plans), 32))[:, :, None]
-            placed = plans[:, None]
-            clashes = (trials == placed) | self.too_close(positions_m[trials], positions_m[placed])
-            fits = ~clashes.any(axis=2)
-            chosen = trials[np.arange(len(plans)), fits.argmax(axis=1)]
-            plans = np.hstack([plans, chosen])[fits.any(axis=1)]
+            added, clashing = np.empty(len(plans), dtype=int), np.arange(len(plans))
+            for _ in range(_REDRAWS):
+                added[clashing] = trial = rng.choice(free, len(clashing))
+                placed = plans[clashing]
+                close = self.too_close(positions_m[trial, None], positions_m[placed])
+                clashing = clashing[(close | (placed == trial[:, None])).any(axis=1)]
+            plans = np.delete(np.column_stack([plans, added]), clashing, axis=0)
         return plans
+
+    def best_random_plan(self, count: int, rng: np.random.Generator) -> list[int]:
+        """The best of `count` random plans."""
+        if not len(plans := self.random_plans(count, rng)):
+            raise self.no_room()
+        return plans[self.score_plans(plans).argmax()].tolist()
 
     def score_plans(self, plans: IntArray) -> FloatArray:
         """(P,) scores of (P, sites) plans."""

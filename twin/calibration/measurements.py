@@ -135,6 +135,8 @@ def read_survey(measured: Path, sites: Path, scene: Scene, settings: Settings) -
         )
     transmitters = _transmitters(site_sheet, scene, names, used)
     frequency_hz = _frequency_hz(site_sheet, used, settings)
+    if np.isnan(site_sheet.numbers("frequency", np.nan)[used]).any():
+        notes.append(f"Where {sites.name} gives no frequency, it is radio.frequency_hz.")
     return Survey(
         transmitters,
         source[example],
