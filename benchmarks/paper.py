@@ -32,11 +32,7 @@ def optimum_over_drops():
         ("second parameter set", other_set),
         ("free-space C0", free_space),
     ):
-        asked = {
-            "scene": twin.load_scene("guc"),
-            "area": (-30, -50, 30, 15),
-            "users": {"distribution": "normal", "centres_m": [[0, -15]]},
-        }
+        asked = {"scene": twin.load_scene("guc")}
         runs = [
             twin.run(
                 "paper",

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from shapes import QUICK
+from shapes import QUICK, building, write_obj
 
 import twin
 from twin.channels.raytrace import runtime
@@ -101,3 +101,16 @@ def test_an_old_llvm_is_passed_over_and_a_failed_fetch_gives_the_command(tmp_pat
     assert runtime.find_llvm() is None
     with pytest.raises(twin.SetupError, match="twin doctor --fix"):
         runtime.fetch_llvm()
+
+
+def test_a_channel_object_brings_its_scene_and_settings(tmp_path, guc):
+    assert twin.run(scene=guc, **QUICK).best.score == twin.run(**QUICK).best.score
+    path = write_obj(tmp_path / "a.obj", building() + [500, 0, 0])
+    result = twin.run(channel=twin.make_channel("raytrace", path, 60e9, max_depth=0), **QUICK)
+    named = twin.run(
+        scene=path, channel="raytrace", frequency_hz=60e9, raytrace={"max_depth": 0}, **QUICK
+    )
+    assert (result.best.score, result.summary.settings) == (
+        named.best.score,
+        named.summary.settings,
+    )

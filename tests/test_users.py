@@ -103,3 +103,13 @@ def test_drawn_users_follow_their_distribution_and_seed():
     assert not (np.abs(uniform[:, :2] - [0, -16]) < [9, 6]).all(axis=1).any()
     assert np.array_equal(uniform, drawn(distribution="uniform"))
     assert not np.array_equal(uniform, drawn(1, distribution="uniform"))
+
+
+def test_only_an_area_that_was_asked_for_leaves_listed_users_out(tmp_path):
+    (tmp_path / "u.csv").write_text("x,y,z\n0,0,1.5\n-35,0,5.5")
+    result = twin.run(users=tmp_path / "u.csv", **QUICK)
+    assert (len(result.arrays["users_m"]), len(result.arrays["candidates_m"])) == (2, 190)
+    assert (
+        len(twin.run(users=tmp_path / "u.csv", area="-30,-50,30,15", **QUICK).arrays["users_m"])
+        == 1
+    )

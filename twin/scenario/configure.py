@@ -100,36 +100,43 @@ def _table(tables: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return tables[name] if isinstance(tables.get(name), Mapping) else {}
 
 
+def _with_shipped_scene(tables: dict[str, Any]) -> dict[str, Any]:
+    """Tables that name a preset as their scene, or no scene, laid over that preset's building."""
+    name = str(_table(tables, "scene").get("file", "guc"))
+    if name not in presets():
+        return tables
+    preset = merged(_scenario_tables("guc"), _scenario_tables(name))
+    if "file" in _table(tables, "users") and "area_m" not in tables:
+        # The preset's area picks its walls, and must not drop users that someone listed.
+        preset["walls"] = {"allow_m": [preset.pop("area_m")]}
+    tables = merged({key: preset[key] for key in _BOUND_TO_A_SCENE if key in preset}, tables)
+    if isinstance(tables["scene"], Mapping):
+        tables["scene"] = {**tables["scene"], "file": preset["scene"]["file"]}
+    return tables
+
+
 def configure(scenario: str | Path | Settings = "guc", **options: Any) -> Settings:
     """Settings from a preset or TOML file, with options laid over it.
 
     An option is a shorthand (`sites=3`), a table (`users={"count": 100}`) or a dotted key.
     """
-    changes, source = nested(options, Path()), None
+    changes = nested(options, Path())
     if isinstance(scenario, Settings):
-        tables = scenario.model_dump(exclude_unset=True)
-    else:
-        tables = _scenario_tables(scenario)
-        source = None if str(scenario) in presets() or changes else scenario
-        if "file" not in _table(tables, "scene"):
-            # A scenario that names no building is about the C-building.
-            tables = (
-                tables
-                if "file" in _table(changes, "scene")
-                else merged(_scenario_tables("guc"), tables)
-            )
-        elif "file" in _table(changes, "scene") and str(scenario) in presets():
-            tables = {key: value for key, value in tables.items() if key not in _BOUND_TO_A_SCENE}
-    tables = merged(tables, changes)
-    if (name := str(_table(tables, "scene").get("file"))) in presets():
-        del tables["scene"]["file"]
-        preset = merged(_scenario_tables("guc"), _scenario_tables(name))
-        tables = merged({key: preset[key] for key in _BOUND_TO_A_SCENE if key in preset}, tables)
+        tables = merged(scenario.model_dump(exclude_unset=True), changes)
+        return validated(Settings, tables)
+
+    tables, is_preset = _scenario_tables(scenario), str(scenario) in presets()
+    if is_preset:
+        # A preset's building, area and users come back below, unless the options name another.
+        building = {"file": str(scenario) if "scene" in tables else "guc"}
+        tables = {key: value for key, value in tables.items() if key not in _BOUND_TO_A_SCENE}
+        tables["scene"] = building
+    tables = _with_shipped_scene(merged(tables, changes))
     training = (
         preset_dir("agents") / f"{'paper' if tables.get('training') == 'paper' else 'default'}.toml"
     )
     shipped = read_toml(training) | read_toml(preset_dir("calibration") / "fit.toml")
-    return validated(Settings, merged(shipped, tables), source)
+    return validated(Settings, merged(shipped, tables), None if is_preset or changes else scenario)
 
 
 def flattened(tables: Mapping[str, Any]) -> dict[str, Any]:
@@ -141,11 +148,15 @@ def flattened(tables: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def portable(settings: dict[str, Any]) -> dict[str, Any]:
-    """Dumped settings in which a shipped scene goes by its preset's name, as on any machine."""
-    file = Path(settings["scene"].get("file", ""))
-    return (
-        merged(settings, {"scene": {"file": file.stem}})
-        if file.parent == preset_dir("scenes")
-        else settings
-    )
+def shipped_name(path: str | Path, kind: str) -> str:
+    """The name by which any machine finds a shipped file; the path itself for another."""
+    return Path(path).stem if Path(path).parent == preset_dir(kind) else str(path)
+
+
+def portable(settings: Settings) -> dict[str, Any]:
+    """The settings as plain values that repeat the run, also on another machine."""
+    values = settings.model_dump(mode="json", exclude_none=True)
+    values["scene"]["file"] = shipped_name(values["scene"]["file"], "scenes")
+    if settings.calibration:
+        values["calibration"] = shipped_name(settings.calibration, "calibration")
+    return values

@@ -68,11 +68,7 @@ def _rank(links: Links, fitters: dict[str, Fitter], settings: Settings, **about:
         frequency_hz=links.frequency_hz,
         links=len(links.level_db),
         models=sorted(models, key=lambda model: round(model.held_out_rmse_db, 6)),
-        settings=portable(
-            settings.model_dump(
-                mode="json", exclude_none=True, exclude={"dqn", "ddpg", "calibration"}
-            )
-        ),
+        settings={k: v for k, v in portable(settings).items() if k not in ("dqn", "ddpg")},
         **about,
     )
     return Fitted(calibration, links, held_out_db)

@@ -18,7 +18,7 @@ from twin.agents.policy import Policy, train_policy
 from twin.agents.problem import Agent, Answer, Problem
 from twin.errors import InputError
 from twin.progress import log
-from twin.scenario.configure import configure
+from twin.scenario.configure import configure, portable
 from twin.settings import Settings
 from twin.study.result import Placement, Result, SceneRecord, Summary
 from twin.study.robustness import assess
@@ -197,7 +197,7 @@ def _assemble(judge: Judge, answers: dict[str, Answer], policy: Policy | None) -
         placements.append(placement)
     traced = getattr(study.channel, "materials", ())
     summary = Summary(
-        settings=scenario.settings.model_dump(mode="json", exclude_none=True),
+        settings=portable(scenario.settings),
         versions=versions(),
         scene=SceneRecord(
             name=scene.name,

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from twin.agents.problem import Problem
+from twin.channels.base import SceneChannel
 from twin.channels.contract import Channel
 from twin.channels.registry import build_channel, check_name
 from twin.errors import InputError
 from twin.radio.fitted import Calibration
 from twin.radio.objectives import Objective
 from twin.radio.rates import LinkBudget
-from twin.scenario.configure import configure
+from twin.scenario.configure import configure, shipped_name
 from twin.scenario.scenario import Scenario, Stations, build_scenario
 from twin.scenario.users import Users
 from twin.scenes.scene import Scene
@@ -33,15 +34,25 @@ class Request:
     @classmethod
     def of(cls, scenario: str | Path | Settings, options: dict[str, Any]) -> "Request":
         """Sort a call's options into settings and objects, and check what is cheap to check."""
-        options, scene, channel = dict(options), None, None
-        if isinstance(options.get("scene"), Scene):
-            scene = options["scene"]
-            options["scene"] = scene.source or scene.name
+        options, channel = dict(options), None
         if not isinstance(options.get("channel") or "", str):
             channel = options["channel"]
             if not isinstance(channel, Channel):
                 raise InputError(f"channel must be a name or have a gain method, not {channel!r}.")
             options["channel"] = getattr(channel, "name", type(channel).__name__)
+        if isinstance(channel, SceneChannel):  # what it was made with is what the result records
+            own = {
+                name: getattr(channel.settings, name)
+                for name in ("antenna", "analytic", "raytrace")
+            }
+            made_with = {
+                "frequency_hz": channel.frequency_hz,
+                "calibration": channel.settings.calibration,
+            }
+            options |= own | made_with | {"scene": channel.scene}
+        scene = options["scene"] if isinstance(options.get("scene"), Scene) else None
+        if scene:
+            options["scene"] = shipped_name(scene.source or scene.name, "scenes")
         settings = configure(scenario, **options)
         if scene and options.keys() & {"units", "up", "material", "materials"}:
             raise InputError(
@@ -54,7 +65,7 @@ class Request:
             settings = settings.model_copy(
                 update={"radio": settings.radio.model_copy(update={"fading": fading})}
             )
-        return cls(settings, scene or getattr(channel, "scene", None), channel)
+        return cls(settings, scene, channel)
 
     def start(self, cache: bool = True, client: Any = None) -> "Study":
         """Load the scene, and make the channel."""

@@ -10,10 +10,12 @@ import numpy as np
 from twin.agents.exhaustive import find_optimum
 from twin.agents.problem import Problem, attained
 from twin.calibration import validation as v
+from twin.channels.base import SceneChannel
 from twin.channels.calibrated import Features, every_link
 from twin.channels.contract import Channel
 from twin.channels.raytrace.channel import RaytraceChannel
 from twin.files import write_arrays, write_text
+from twin.scenario.configure import portable
 from twin.settings import Settings
 from twin.study.folder import remove_stale
 from twin.study.study import Request, Study
@@ -37,9 +39,9 @@ def pair_of_studies(
     client: Any,
 ) -> tuple[Study, Study]:
     """The model's study and the reference's, on one scene. A calibration is the model's."""
-    tried, trusted = (
-        Request.of(scenario, {**options, "channel": channel}) for channel in (model, reference)
-    )
+    if isinstance(reference, SceneChannel):
+        options = {"scene": reference.scene, "frequency_hz": reference.frequency_hz, **options}
+    tried, trusted = (Request.of(scenario, options | {"channel": c}) for c in (model, reference))
     first = tried.start(cache, client)
     uncalibrated = trusted.settings.model_copy(update={"calibration": None})
     return first, Request(uncalibrated, first.scenario.scene, trusted.channel).start(cache, client)
@@ -100,7 +102,7 @@ class Comparison:
             decision=self.decision,
             errors=errors,
             fading=fading,
-            settings=scenario.settings.model_dump(mode="json", exclude_none=True),
+            settings=portable(scenario.settings),
         )
 
     def save(self, folder: Path) -> None:

@@ -13,7 +13,6 @@ import numpy as np
 import tomlkit
 
 from twin.files import write_text
-from twin.scenario.configure import portable
 from twin.study.result import Result
 from twin.study.run import versions
 from twin.viz import charts, pictures, words
@@ -70,7 +69,7 @@ def publish(
         view=drawn.get("view.html", b"").decode(),
         picture=view,
         gradient=", ".join(map(matplotlib.colors.to_hex, colours)),
-        settings=tomlkit.dumps(portable(page.settings)),
+        settings=tomlkit.dumps(page.settings),
         versions=versions(),
     )
     write_text(folder / "report.html", html)

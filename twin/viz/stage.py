@@ -154,7 +154,13 @@ class Stage:
                     / max(len(points_m), 1)
                     for points_m in (must_m, should_m)
                 )
-                merit = 3 * must + 2 * should - 0.7 * elevation**2 - 0.015 * abs(turn)
+                merit = (
+                    4 * must
+                    + should
+                    + 3 * min(should, 0.88)
+                    - 0.7 * elevation**2
+                    - 0.015 * abs(turn)
+                )
                 views.append((merit, eye_m, focus_m))
         return max(views, key=lambda view: view[0])[1:]
 

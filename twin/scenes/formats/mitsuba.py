@@ -40,14 +40,16 @@ def read_mitsuba(path: Path) -> SceneFile:
         raise InputError(f"these meshes are missing: {', '.join(missing)}")
 
     file = SceneFile(unit_m=1.0, up="z", complete=True)
+    loaded: dict[Element, FloatArray] = {}
     for shape, matrix in _placed(root, np.eye(4), by_id):
         name = None
         for bsdf in _children(shape, "bsdf", by_id):
             name = bsdf.get("id") or bsdf.get("name") or f"material {len(file.materials)}"
             if name not in file.materials:
                 file.materials[name] = _declared(bsdf, name)
-        triangles = _mesh(shape, meshes[shape]) if shape in meshes else _primitive(shape)
-        file.add(name, transformed(triangles, matrix))
+        if shape not in loaded:
+            loaded[shape] = _mesh(shape, meshes[shape]) if shape in meshes else _primitive(shape)
+        file.add(name, transformed(loaded[shape], matrix))
     return file
 
 
