@@ -104,6 +104,7 @@ def _model(
             include={"learning_rate", "buffer_size", "batch_size", "gamma", "tau"}
         ),
         "policy_kwargs": {"net_arch": list(settings.layers)},
+        "train_freq": 1,  # Algorithms 1 and 2 update after every step
         "seed": seed,
         "device": "cpu",
     }

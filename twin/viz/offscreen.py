@@ -7,7 +7,6 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from types import TracebackType
 
 from twin.files import write_bytes, written_atomically
 from twin.progress import log
@@ -32,7 +31,7 @@ class Painter:
     def __enter__(self) -> "Painter":
         return self
 
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self._process.kill()
         self._process.communicate()
         self._scratch.cleanup()
