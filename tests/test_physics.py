@@ -283,3 +283,13 @@ def test_a_finely_curved_wall_is_traced(tmp_path):
 def test_an_effect_that_a_solver_lacks_is_refused(guc):
     with pytest.raises(twin.InputError, match="no diffuse scattering"):
         twin.make_channel("raytrace", guc, diffuse=True)
+
+
+def test_a_slightly_warped_wall_reflects_once(tmp_path):
+    """PathSolver counts this reflection once for each triangle."""
+    flat = quad([0, -20, -10], [0, 20, -10], [0, 20, 10], [0, -20, 10])
+    warped = flat + 2e-3 * (flat == [0, -20, 10]).all(axis=2, keepdims=True) * [1, 0, 0]
+    for wall in (flat, warped):
+        found = gain_db(tracer(tmp_path, {"metal": wall}), [3, 0, -4], [3, 8, -4])
+        expected = to_db(from_db(friis_db(8)) + from_db(friis_db(10)))
+        assert found[0, 0] == pytest.approx(expected, abs=0.01)
