@@ -1,16 +1,13 @@
 """DQN over the candidates and one DDPG for each partition, placing one station after another."""
 
-import multiprocessing
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import loky
 import numpy as np
 
 from twin.agents.problem import Answer, Problem
+from twin.agents.workers import submit
 from twin.progress import progress
 from twin.settings import LearnerSettings
 from twin.units import FloatArray
@@ -21,7 +18,6 @@ if TYPE_CHECKING:
 _STEPS_AN_ACTION = 20
 _OPENING_PLANS, _OPENING_LINKS = 100_000, 100_000_000
 _MAX_ROUNDS = 3
-_MAX_WORKERS = 4
 
 
 @dataclass(frozen=True)
@@ -46,42 +42,6 @@ def opening_plans(problem: Problem) -> int:
     """How many random plans are tried before several stations are learnt."""
     affordable = _OPENING_LINKS // (problem.sites * problem.table.shape[1])
     return 0 if problem.sites == 1 else int(np.clip(affordable, 20, _OPENING_PLANS))
-
-
-def _call(module: str, name: str, *arguments: Any) -> Any:
-    return getattr(import_module(module), name)(*arguments)
-
-
-def submit(module: str, name: str, *arguments: Any) -> Future:
-    """Call a function that needs torch in a worker process.
-
-    That uses the other cores, and keeps stable-baselines3's global seeding out of the caller's.
-    """
-    if multiprocessing.current_process().daemon:  # a cluster's worker may have no children
-        future: Future = Future()
-        future.set_result(_call(module, name, *arguments))
-        return future
-    return _pool().submit(_call, module, name, *arguments)
-
-
-def _pool() -> Any:
-    return loky.get_reusable_executor(_workers(), timeout=60, env={"OMP_NUM_THREADS": "1"})
-
-
-def _workers() -> int:
-    return min(loky.cpu_count(), _MAX_WORKERS)
-
-
-def stop_workers() -> None:
-    """End all training at once, as after Ctrl-C."""
-    if not multiprocessing.current_process().daemon:
-        _pool().shutdown(wait=False, kill_workers=True)
-
-
-def warm_up() -> None:
-    """Have the workers import torch while this process does something else."""
-    for _ in range(_workers()):
-        submit("twin.agents.training", "ready")
 
 
 def dqn(problem: Problem, rng: np.random.Generator) -> Answer:

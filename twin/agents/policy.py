@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from twin.agents.learners import submit
 from twin.agents.problem import Answer, Problem, attained
+from twin.agents.workers import submit
 from twin.errors import InputError
 from twin.files import read_arrays, write_arrays
 from twin.scenario.users import Users

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from twin.agents import baselines, learners
+from twin.agents import baselines, learners, workers
 from twin.agents.exhaustive import Optimum, find_optimum
 from twin.agents.policy import Policy, train_policy
 from twin.agents.problem import Agent, Answer, Problem
@@ -82,7 +82,7 @@ def run(request: Request, own_agents: dict[str, Agent], cache: bool, client: Any
     for note in _notes(study):
         log.info(note)
     if _NEED_TORCH & set(settings.agents):
-        learners.warm_up()
+        workers.warm_up()
 
     problem, target = study.problem(), None
     if settings.plan.target_percent is None:
@@ -141,7 +141,7 @@ def _ask(agents: dict[str, Agent], problem: Problem) -> dict[str, Answer]:
             name: waiting[name].result() if name in waiting else direct[name] for name in agents
         }
     except BaseException:
-        learners.stop_workers()
+        workers.stop()
         raise
     finally:
         threads.shutdown(wait=False)
