@@ -104,4 +104,3 @@ if __name__ == "__main__":
     with scratch():
         optimum_over_drops()
         draw(table_one("sum-rate"))
-        table_one("max-min")

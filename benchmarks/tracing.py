@@ -81,7 +81,7 @@ def shapes():
 
 def growth():
     heading("new process, every effect", "seconds", "peak GB", "the table's GB")
-    for sites, receivers in ((1, 60), (190, 3900), (1900, 3900), (19, 390_000), (190, 390_000)):
+    for sites, receivers in ((1, 60), (190, 3900), (1900, 3900), (4, 1_000_000), (40, 1_000_000)):
         row(
             f"{sites:,} × {receivers:,}",
             *in_new_process("-c", TRACE.format(sites, receivers)),

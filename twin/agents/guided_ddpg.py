@@ -10,9 +10,10 @@ from typing import Any
 import torch
 from stable_baselines3 import DDPG
 from stable_baselines3.common.policies import ContinuousCritic
+from stable_baselines3.common.utils import update_learning_rate
 from stable_baselines3.td3.policies import TD3Policy
 
-_PULL = 1000.0
+_PULL, _ACTOR_RATE = 1000.0, 0.04
 _SCAN_UNTIL = 0.1  # share of training left when the goal is frozen, so that the actor arrives
 _TILE_GAIN = 8.0  # each tile sees few samples, so it has to move faster than the network
 
@@ -66,6 +67,12 @@ class GuidedDDPG(DDPG):
         # A short memory of squared gradients, since they shrink by orders as the actor arrives.
         policy = {**policy_kwargs, "tiles": tiles, "optimizer_kwargs": {"betas": (0.7, 0.9)}}
         super().__init__(_Policy, env, policy_kwargs=policy, **options)
+
+    def _update_learning_rate(self, optimizers: Any) -> None:
+        """The actor keeps its full rate until the goal is frozen, since that may still jump."""
+        super()._update_learning_rate(optimizers)
+        share = min(max(self._current_progress_remaining, 0) / _SCAN_UNTIL, 1) ** 2
+        update_learning_rate(self.actor.optimizer, share * _ACTOR_RATE)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         """Scan the critic, then take the stock steps."""

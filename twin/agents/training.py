@@ -21,7 +21,7 @@ from twin.units import FloatArray
 _CURVE_POINTS = 60
 _PROBES = 128
 _RANDOM_SHARE = 0.6  # of a tuned agent's steps are random, before it starts to learn
-_UPDATES = {"dqn": 400, "ddpg": 300}
+_UPDATES = {"dqn": 400, "ddpg": 160}
 
 
 def ready() -> None:
