@@ -27,7 +27,7 @@ EFFECTS = {"reflection only": REFLECTION_ONLY, "every effect": {}}
 
 
 def scene_file(name):
-    """A preset, or one of the city scenes that Sionna ships."""
+    """A preset, or one of the scenes that Sionna ships."""
     presets = {"courtyard": "guc", "plain courtyard": "guc", "obstructed": "guc-obstructed"}
     sionna = Path(importlib.util.find_spec("sionna").origin).parent
     return presets.get(name) or str(sionna / "rt" / "scenes" / name / f"{name}.xml")

@@ -10,15 +10,11 @@ from common import heading, row, scene_file, scratch
 import twin
 
 SEEDS = 20
-# A block of Florence, which played no part in tuning.
+# Sionna's street canyon played no part in tuning.
 SCENES = {
     "C-building": {"scenario": "guc"},
     "obstructed": {"scenario": "guc-obstructed"},
-    "Florence": {
-        "scene": scene_file("florence"),
-        "area": (-30, -30, 30, 30),
-        "walls": {"spacing_m": 2},
-    },
+    "street canyon": {"scene": scene_file("simple_street_canyon"), "walls": {"spacing_m": 3}},
 }
 
 
