@@ -23,6 +23,6 @@ np.savetxt(atmosphere.TABLE, np.exp(knots), "%.6g", ",", header=source)
 (ROOT / "docs" / "settings.md").write_text(settings_page())
 twin.calibrate("guc").save(ROOT / "calibration" / "guc.json")
 with tempfile.TemporaryDirectory() as folder:
-    twin.run("guc-obstructed", channel="raytrace", objective="proportional-fair", out=folder)
+    twin.run("guc-obstructed", channel="raytrace", seed=2, out=folder)
     for name in ("coverage.png", "walls.png"):
         shutil.copy(Path(folder, name), ROOT / "docs" / "images")

@@ -75,6 +75,7 @@ def add_legend(
     plotter: pv.Plotter, picture: Picture, actors: list[pv.Actor], pane: int = 0
 ) -> None:
     """The title, the key and the colour bar."""
+    panes = len(plotter.renderers)
     heading, _, caption = picture.title.partition("\n")
     rows = [(heading, INK, 15, 0.955), (caption, INK, 11, 0.92)]
     rows += [
@@ -83,7 +84,7 @@ def add_legend(
     for name in [name for name in plotter.renderer.actors if name.startswith("legend")]:
         plotter.remove_actor(name, render=False)
     for number, (text, colour, size, height) in enumerate(rows):
-        shared = {"font_size": size, "viewport": True, "render": False}
+        shared = {"font_size": round(size / panes**0.75), "viewport": True, "render": False}
         if number > 1:
             swatch = plotter.add_text(
                 "    ", position=(0.012, height), name=f"legend swatch {number}", **shared
@@ -93,7 +94,7 @@ def add_legend(
         plain = text.replace("$", "\\$").replace("|", "\\|")
         label = plotter.add_text(
             plain,
-            position=(0.012 + 0.022 * (number > 1), height),
+            position=(0.012 + 0.022 * panes**0.4 * (number > 1), height),
             color=INK,
             name=f"legend {number}",
             **shared,
@@ -110,8 +111,8 @@ def add_legend(
             position_y=0.025,
             width=0.34,
             height=0.075,
-            title_font_size=22,
-            label_font_size=19,
+            title_font_size=round(22 / panes**0.5),
+            label_font_size=round(19 / panes**0.5),
             n_labels=0 if scale.classes else scale.labels,
             fmt="%.6g",
             render=False,

@@ -18,7 +18,7 @@ from twin.study.maps import map_cells
 from twin.study.result import Result
 from twin.units import FloatArray
 from twin.viz import pictures, render
-from twin.viz.picture import INK, WINDOW_SIZE, Picture
+from twin.viz.picture import INK, WINDOW_SIZE, Picture, Scale
 from twin.viz.stage import Stage
 
 HELP = (
@@ -66,7 +66,7 @@ class Viewer:
             render.add_backdrop(
                 self.plotter, replace(picture, eye_m=self._view.eye_m, focus_m=view.focus_m)
             )
-        self.plotter.add_text(HELP, position="upper_right", font_size=8, color=INK)
+        self.plotter.add_text(HELP, position=(0.012, 0.76), viewport=True, font_size=7, color=INK)
         self.plotter.link_views()
         self._show(first)
         self._listen()
@@ -202,15 +202,18 @@ class Viewer:
 
     def _show(self, shown: list[Picture]) -> None:
         scales = [picture.scale for picture in shown if picture.scale]
-        limits = {"low": min(s.low for s in scales), "high": max(s.high for s in scales)}
+        # One scale for all panes, so that colours compare.
+        shared = max(scales, key=lambda scale: scale.high - scale.low)
+        low, high = min(scale.low for scale in scales), max(scale.high for scale in scales)
+        if (low, high) != (shared.low, shared.high):
+            shared = Scale.spanning(shared.title, np.array([low, high]).repeat(200), shared.colours)
         for title in list(self.plotter.scalar_bars.keys()):
             self.plotter.remove_scalar_bar(title, render=False)
         for column, (pane, picture) in enumerate(zip(self.panes, shown, strict=True)):
             self.plotter.subplot(0, column)
             for actor in pane.actors:
                 self.plotter.renderer.remove_actor(actor, reset_camera=False, render=False)
-            # One scale for all panes, so that colours compare.
-            pane.picture = picture = replace(picture, scale=replace(scales[column], **limits))  # type: ignore[arg-type]
+            pane.picture = picture = replace(picture, scale=shared)
             pane.actors = render.add_layers(
                 self.plotter, picture.overlay, picture.scale, self._view.origin_m
             )
