@@ -57,6 +57,17 @@ def district(folder):
         )
 
 
+def planning(folder):
+    heading("5 stations, analytic table, coverage", "candidates", "seconds", "gap")
+    asked = WHOLE | PLAN | {"sites": 5, "walls.spacing_m": 2.9, "scene": scene_file("munich")}
+    for interference in (False, True):
+        result = twin.run(**asked, threshold_mbps=2, interference=interference)
+        label = f"{'with' if interference else 'no'} interference"
+        row(
+            label, len(result.arrays["candidates_m"]), result.best.seconds, f"{result.best.gap:.2%}"
+        )
+
+
 def workers(folder):
     from distributed import LocalCluster
 
@@ -74,6 +85,6 @@ def workers(folder):
 
 if __name__ == "__main__":
     with scratch() as folder:
-        for part in (district, workers):
+        for part in (district, planning, workers):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(folder)

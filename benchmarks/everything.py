@@ -1,5 +1,7 @@
 """Every command and public function on a small and a large input, cold and warm; and loading."""
 
+import sys
+
 import numpy as np
 import trimesh
 from common import command, heading, row, scene_file, scratch, timed
@@ -121,5 +123,6 @@ def loading(folder):
 
 if __name__ == "__main__":
     with scratch() as folder:
-        functions(commands(folder))
+        if sys.argv[1:] != ["loading"]:
+            functions(commands(folder))
         loading(folder)

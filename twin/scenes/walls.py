@@ -19,6 +19,7 @@ _USUAL_HEIGHT_M = 4.0
 _CORNER_COS = np.cos(np.radians(30))
 _MIN_WALL_M = 0.25
 _CLEARANCE_M = 0.5
+_SNAP_M = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,23 @@ def _heights(
     return trials[[np.argmax(length >= 0.5 * length.max())]]
 
 
+def _chained(segments_m: FloatArray) -> np.ndarray:
+    """(N, 2, 2) segments as simplified lines that meet only at their ends, in a fixed order."""
+
+    def merged(lines: shapely.Geometry) -> np.ndarray:
+        # Normalising starts a closed line at a corner.
+        chains = shapely.get_parts(shapely.normalize(shapely.line_merge(lines)))
+        return shapely.simplify(chains, 5 * _SNAP_M, preserve_topology=False)
+
+    lines = merged(shapely.multilinestrings(np.round(segments_m / _SNAP_M) * _SNAP_M))
+    # Cutting lines where they cross or overlap is slow, so it is kept to those that touch another.
+    first, second = shapely.STRtree(lines).query(lines, "dwithin", 2 * _SNAP_M)
+    touching = ~shapely.is_simple(lines)
+    touching[first[first != second]] = True
+    cut = merged(shapely.unary_union(lines[touching], grid_size=_SNAP_M))
+    return shapely.get_parts(shapely.normalize(shapely.multilinestrings([*lines[~touching], *cut])))
+
+
 def _runs(triangles_m: FloatArray, level_m: FloatArray) -> np.ndarray:
     """The line where `level_m` is zero, as shapely lines that end at corners."""
     # A little high, so that a seam between faces at a round height is not cut along its length.
@@ -133,11 +151,11 @@ def _runs(triangles_m: FloatArray, level_m: FloatArray) -> np.ndarray:
     a, b = (face, corner), (face, (corner + 1) % 3)
     share = (1e-3 - level_m[a]) / (level_m[b] - level_m[a])
     ends = triangles_m[a][:, :2] + share[:, None] * (triangles_m[b] - triangles_m[a])[:, :2]
-    noded = shapely.unary_union(shapely.multilinestrings(ends.reshape(-1, 2, 2)), grid_size=1e-3)
-    lines = shapely.get_parts(shapely.normalize(shapely.line_merge(noded)))
-    xy, line = shapely.get_coordinates(shapely.simplify(lines, 5e-3), return_index=True)
+    xy, line = shapely.get_coordinates(_chained(ends.reshape(-1, 2, 2)), return_index=True)
 
     segment = np.flatnonzero(line[1:] == line[:-1])
+    if not len(segment):
+        return np.empty(0, dtype=object)
     heading = unit(xy[segment + 1] - xy[segment])
     carries_on = (np.diff(segment) == 1) & (dot(heading[1:], heading[:-1]) > _CORNER_COS)
     first = np.flatnonzero(np.concatenate([[True], ~carries_on]))
