@@ -90,9 +90,7 @@ def check_channel(
 
 @cache
 def source_digest() -> str:
-    """A hash of the code that shapes gains, so that no table outlives a change to it."""
-    package = Path(__file__).parents[1]
-    files = (
-        file for part in ("channels", "radio", "scenes") for file in (package / part).rglob("*.py")
-    )
+    """A hash of the code and data that shape gains, so that no table outlives a change to them."""
+    folders = [Path(__file__).parents[1] / part for part in ("channels", "radio", "scenes")]
+    files = (file for f in folders for kind in ("*.py", "*.csv") for file in f.rglob(kind))
     return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()
