@@ -102,6 +102,9 @@ class Problem:
 
     def scores_adding(self, placed: Sequence[int]) -> FloatArray:
         """(C,) score with each candidate beside those placed; minus infinity where it cannot go."""
+        return self._scores_beside(placed) if len(placed) else self.single_scores
+
+    def _scores_beside(self, placed: Sequence[int]) -> FloatArray:
         heard = self.reception(self.snr(placed))
         scores = [self.objective(heard.plus(snr).sinr) for snr in self.snr_chunks()]
         return np.where(self.allowed(placed), np.concatenate(scores), -np.inf)
@@ -157,7 +160,7 @@ class Problem:
     @cached_property
     def single_scores(self) -> FloatArray:
         """(C,) score of each candidate as the only new station."""
-        return self.scores_adding([])
+        return self._scores_beside([])
 
     @cached_property
     def random_score(self) -> float:

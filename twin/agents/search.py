@@ -44,7 +44,7 @@ def enumerate_plans(problem: Problem) -> list[int]:
 
 def best_addition(problem: Problem, placed: Sequence[int]) -> tuple[int, float]:
     """The candidate that scores best beside those placed, and that score."""
-    scores = problem.scores_adding(placed) if placed else problem.single_scores
+    scores = problem.scores_adding(placed)
     tied = np.flatnonzero(scores == scores.max())
     if len(tied) == 1 or not np.isfinite(scores.max()):
         return int(tied[0]), float(scores.max())

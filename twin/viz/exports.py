@@ -18,8 +18,7 @@ from twin.study.maps import GROUND, grid_lines, map_cells, map_gain
 from twin.study.result import Result
 from twin.units import to_db
 from twin.viz import pictures
-from twin.viz.picture import Picture
-from twin.viz.stage import Stage
+from twin.viz.show import Choice
 
 
 def site_rows(result: Result) -> list[dict[str, Any]]:
@@ -71,11 +70,6 @@ def _csv(result: Result, folder: Path, index: int) -> None:
     )
 
 
-def _picture(result: Result, index: int) -> Picture:
-    stage = Stage(result.scene, result.summary.area_m)
-    return pictures.coverage_picture(result, stage, pictures.Coverage.of(result, index))
-
-
 def _vtk(result: Result, folder: Path, index: int) -> None:
     """One PolyData file for each kind of thing, in the scene's own coordinates."""
     import pyvista as pv
@@ -116,7 +110,8 @@ def _gltf(result: Result, folder: Path, index: int) -> None:
 
     from twin.viz.render import to_mesh
 
-    picture, scene = _picture(result, index), trimesh.Scene()
+    picture = Choice(result.placements[index].agent, "rate", "ground", None).picture(result)
+    scene = trimesh.Scene()
     assert picture.scale
     to_y_up = np.array([[1.0, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
     placed = to_y_up @ trimesh.transformations.translation_matrix(picture.origin_m)
@@ -213,8 +208,8 @@ _GEOREFERENCED = ("geojson", "geotiff")
 
 def export(
     result: Result, folder: Path, formats: Sequence[str] | None, agent: str | None, overwrite: bool
-) -> list[str]:
-    """Write the given formats, or all that suit the scene, and return their names."""
+) -> None:
+    """Write the given formats, or all that suit the scene."""
     if formats is None:
         formats = [name for name in FORMATS if result.scene.crs or name not in _GEOREFERENCED]
         formats = [
@@ -228,4 +223,3 @@ def export(
     check_free(folder, overwrite, [file for name in formats for file in FORMATS[name][1].split()])
     for name in formats:
         FORMATS[name][0](result, folder, result.index(agent))
-    return list(formats)
