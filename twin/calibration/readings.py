@@ -5,21 +5,24 @@ receiver's offset, its sensitivity, and the error in its position. They are fitt
 so that the law is left without them.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse, special
 from scipy.optimize import least_squares
 from scipy.spatial import KDTree
 
+from twin.arrays import dot, group_rows
 from twin.calibration.laws import Law, Place, Prior, Values, View
 from twin.calibration.measurements import Survey
 from twin.calibration.regression import rms
 from twin.radio.antenna import off_boresight_deg, sector_gain_db
-from twin.units import BoolArray, FloatArray, free_space_gain_at_1m, from_db, to_db
+from twin.units import BoolArray, FloatArray, IntArray, free_space_gain_at_1m, from_db, to_db
 
+T = TypeVar("T")
 ANTENNA = {
     "azimuth_deg": Prior(0, 1e4),
     "tilt_deg": Prior(5, 15, -30, 60),
@@ -74,37 +77,56 @@ class Readings:
         return priors | ({"sensitivity": Prior(0, 1, 0, 10)} if survey.is_level else {})
 
     @cached_property
-    def _links(self) -> list[tuple[BoolArray, BoolArray]]:
-        """Each transmitter's links among all, and among its mast's."""
-        source, mast = self.survey.source, self.survey.mast
-        return [(source == n, source[mast[source] == own] == n) for n, own in enumerate(mast)]
+    def _of_law(self) -> list[str]:
+        return [*self.law.priors]
 
     @cached_property
-    def _patterns(self) -> dict[int, tuple[bytes, FloatArray, FloatArray]]:
+    def _links(self) -> list[tuple[IntArray, IntArray]]:
+        """Each transmitter's links among all, and among its mast's."""
+        source, mast = self.survey.source, self.survey.mast
+        return [
+            (np.flatnonzero(source == n), np.flatnonzero(source[mast[source] == own] == n))
+            for n, own in enumerate(mast)
+        ]
+
+    @cached_property
+    def _latest(self) -> dict[Hashable, tuple[list[float], Any]]:
         return {}
 
-    def _pattern(self, n: int, view: View, values: Values) -> tuple[FloatArray, FloatArray]:
+    def _kept(self, part: Hashable, given: list[float], work: Callable[[], T]) -> T:
+        """A fit changes one value at a time, so most parts of a prediction stay as they were."""
+        if part not in self._latest or self._latest[part][0] != given:
+            self._latest[part] = given, work()
+        return self._latest[part][1]
+
+    def _pattern(self, n: int, view: View, values: Values) -> list[FloatArray]:
         """A transmitter's gain along each of its links' paths, and along the straight line."""
-        name, own = self.survey.panels[n], self._links[n][1]
-        antenna = np.array([values[f"{name}: {key}"] for key in ANTENNA])
-        if self._patterns.get(n, [b""])[0] != antenna.tobytes():
-            straight = along = from_db(
-                pattern_db((view.links.rx_m - view.links.tx_m)[own], antenna)
-            )
-            if view.shares is not None and view.departures is not None:
-                each = from_db(pattern_db(view.departures[own], antenna))
-                along = (view.shares[own] * each).sum(axis=1)
-            self._patterns[n] = antenna.tobytes(), along, straight
-        return self._patterns[n][1:]
+        own, antenna = self._links[n][1], [values[f"{self.survey.panels[n]}: {k}"] for k in ANTENNA]
+
+        def angles_deg() -> list[tuple[FloatArray, FloatArray]]:
+            ways = view.departures, view.links.rx_m - view.links.tx_m
+            aim_deg = np.array(antenna[:2])
+            return [off_boresight_deg(way[own], aim_deg) for way in ways if way is not None]
+
+        def gains() -> list[FloatArray]:
+            angles = self._kept(("angles", n), antenna[:2], angles_deg)
+            *along, straight = (from_db(sector_gain_db(*deg, *antenna[2:])) for deg in angles)
+            return [straight if view.shares is None else dot(view.shares[own], *along), straight]
+
+        return self._kept(("pattern", n), antenna, gains)
 
     def predict(self, values: Values) -> tuple[FloatArray, FloatArray]:
         """Each reading in dB; and how far under its peak each antenna stays on all its links."""
         survey, count = self.survey, len(self.survey.source)
         ratio, level_db, under_peak_db = np.empty(count), np.empty(count), []
-        gains = [self.law.gains(*at, values) for at in enumerate(self.places)]
+        gains = self._kept(
+            "law",
+            [values.get(name, 0) for name in self._of_law],
+            lambda: [self.law.gains(*at, values) for at in enumerate(self.places)],
+        )
         for n, (site, mast) in enumerate(zip(survey.transmitters, survey.mast, strict=True)):
             (among_all, own), view = self._links[n], self.law.view(mast, self.places[mast])
-            pattern = self._pattern(n, view, values) if self.directional[n] else (np.ones(1),) * 2
+            pattern = self._pattern(n, view, values) if self.directional[n] else [np.ones(1)] * 2
             ratio[among_all] = sum(g[own] * p for g, p in zip(gains[mast], pattern, strict=True))
             offset_db = values.get(f"{site.name}: offset_db", 0)
             level_db[among_all] = offset_db - 2 * view.links.log_distance[own]
@@ -139,7 +161,7 @@ class Fit:
         survey = self.readings.survey
         within_m = min(_ALIKE_WITHIN_M, np.ptp(survey.rx_m[:, :2], axis=0).max() / 10 + 1e-3)
         cells = np.column_stack([survey.mast[survey.source], survey.rx_m // within_m])
-        return len(np.unique(cells[self.rows], axis=0))
+        return len(group_rows(cells[self.rows].astype(int))[1])
 
     @property
     def _noise_db(self) -> float:
@@ -194,12 +216,12 @@ class Fit:
     def deviance(self, readings: Readings | None = None) -> float:
         """-2 log-likelihood plus a constant, under other choices and one step of refitting."""
         misfit = self._misfit(readings or self.readings, self.values)
-        misfit = np.pad(misfit, (0, len(self._basis) - len(misfit)))
-        misfit -= self._basis @ (self._basis.T @ misfit)
-        variance = misfit @ misfit / self.rows.sum() + _LEAST_SIGMA_DB**2
-        return self.independent * float(np.log(variance))
+        assert self.slopes is not None
+        slope = misfit @ self.slopes[: len(misfit)]  # the rows after these are the priors'
+        left = misfit @ misfit - slope @ np.linalg.solve(self._curvature, slope)
+        return self.independent * float(np.log(left / self.rows.sum() + _LEAST_SIGMA_DB**2))
 
     @cached_property
-    def _basis(self) -> FloatArray:
+    def _curvature(self) -> FloatArray:
         assert self.slopes is not None
-        return np.linalg.qr(self.slopes)[0]
+        return self.slopes.T @ self.slopes

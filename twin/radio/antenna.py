@@ -45,13 +45,10 @@ def off_boresight_deg(offset_m: FloatArray, aim_deg: FloatArray) -> tuple[FloatA
     east, north, up = np.moveaxis(offset_m, -1, 0)
     level = east * np.sin(bearing) + north * np.cos(bearing)
     left = north * np.sin(bearing) - east * np.cos(bearing)
-    ahead, above = (
-        level * np.cos(tilt) - up * np.sin(tilt),
-        level * np.sin(tilt) + up * np.cos(tilt),
-    )
-    return np.degrees(np.arctan2(left, ahead)), np.degrees(
-        np.arctan2(-above, np.hypot(ahead, left))
-    )
+    ahead = level * np.cos(tilt) - up * np.sin(tilt)
+    below = -level * np.sin(tilt) - up * np.cos(tilt)
+    across = np.sqrt(ahead * ahead + left * left)
+    return np.degrees(np.arctan2(left, ahead)), np.degrees(np.arctan2(below, across))
 
 
 def bearing_deg(direction: FloatArray) -> FloatArray:
