@@ -83,11 +83,9 @@ def functions(runs):
 
 
 def calls(options, run):
-    source, result, traced = (
-        options.get("scene", "guc"),
-        twin.Result.load(run),
-        {"channel": "raytrace", **options},
-    )
+    source = options.get("scene", "guc")
+    result = twin.Result.load(run)
+    traced = {"channel": "raytrace", **options}
     channel, site = twin.make_channel("raytrace", result.scene), result.stations(0)
     viewer = Viewer([Mapper(result)], off_screen=True)
     viewer.plotter.show(auto_close=False)
@@ -112,10 +110,8 @@ def calls(options, run):
 def features(folder):
     """Plans that a planner asks for. Each is a new process, with its report."""
     heading("job", "cold, s", "peak GB", "warm, s")
-    office, large = (
-        write_office(folder / "office.ifc"),
-        ("--scene", LARGE["scene"], "--area", LARGE["area"]),
-    )
+    office = write_office(folder / "office.ifc")
+    large = ("--scene", LARGE["scene"], "--area", LARGE["area"])
     for label, flags in {
         "an area, small": ("--scene", scene_file("simple_street_canyon"), "--target-percent", 95),
         "an area, large": (*large, "--target-percent", 90),

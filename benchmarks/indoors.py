@@ -28,10 +28,8 @@ def path_loss(_):
     tx_m, rx_m = scenario.candidates.stations.positions_m, scenario.users.positions_m
     gain = twin.make_channel("raytrace", scenario.scene).gain(tx_m, rx_m).ravel()
     ends_m = np.repeat(tx_m, len(rx_m), axis=0), np.tile(rx_m, (len(tx_m), 1))
-    loss_db, clear = (
-        to_db(free_space_gain_at_1m(28e9)) - to_db(gain),
-        scenario.scene.probe.sees(*ends_m),
-    )
+    loss_db = to_db(free_space_gain_at_1m(28e9)) - to_db(gain)
+    clear = scenario.scene.probe.sees(*ends_m)
     x = to_db(np.linalg.norm(ends_m[0] - ends_m[1], axis=1))
     heading("links", "count", "exponent", "spread, dB", "left out, over 178 dB")
     for name, own in (("clear", clear), ("shadowed", ~clear)):
@@ -59,10 +57,8 @@ def large(folder):
     heading("95 % of it", "seconds", "peak GB", "stations", "checked")
     for flag in ("--no-render", "--render"):
         flags = "--scene", path, "--indoor", "--target-percent", 95, "--no-cache", flag
-        taken, best = (
-            command("run", *flags, "--out", folder / flag),
-            twin.Result.load(folder / flag).best,
-        )
+        taken = command("run", *flags, "--out", folder / flag)
+        best = twin.Result.load(folder / flag).best
         row(flag, *taken, len(best.sites), f"{best.metrics.checked_coverage:.1%}")
 
 

@@ -31,10 +31,8 @@ PLACES = {
 def bayesian(problem, rng):
     """Optuna's tree-structured Parzen estimator, over each station's index along the mounts."""
     sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=int(rng.integers(2**31)))
-    study, place = (
-        optuna.create_study(sampler=sampler, direction="maximize"),
-        problem.candidates.place,
-    )
+    study = optuna.create_study(sampler=sampler, direction="maximize")
+    place = problem.candidates.place
     for _ in range(2 * problem.evaluations):
         trial = study.ask()
         plan = [trial.suggest_int(str(n), 0, len(problem) - 1) for n in range(problem.sites)]

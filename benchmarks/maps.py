@@ -34,10 +34,8 @@ def town(path, side):
             ):
                 writer.add_node(osmium.osm.mutable.Node(id=n + 1, location=tuple(xy)))
             for n, height in enumerate(heights):
-                nodes, tags = (
-                    [4 * n + k % 4 + 1 for k in range(5)],
-                    {"building": "yes", "height": str(height)},
-                )
+                nodes = [4 * n + k % 4 + 1 for k in range(5)]
+                tags = {"building": "yes", "height": str(height)}
                 writer.add_way(osmium.osm.mutable.Way(id=n + 1, nodes=nodes, tags=tags))
     elif path.suffix == ".parquet":
         bbox = pa.StructArray.from_arrays([*bounds.values()], [*bounds])

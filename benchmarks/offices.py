@@ -65,10 +65,8 @@ def write_office(path: Path) -> Path:
     )
     length_m, width_m = BAYS * BAY_M, 2 * DEPTH_M + CORRIDOR_M
     for level in range(2):
-        z_m, storey = (
-            level * STOREY_M,
-            call("root.create_entity", ifc_class="IfcBuildingStorey", name=f"Level {level}"),
-        )
+        z_m = level * STOREY_M
+        storey = call("root.create_entity", ifc_class="IfcBuildingStorey", name=f"Level {level}")
         call(
             "geometry.edit_object_placement",
             product=storey,

@@ -27,11 +27,9 @@ def holds(folder):
         result = twin.run(
             scene=scene, area=DUKE_M, target_percent=95, threshold_mbps=200, seed=seed
         )
-        seconds, stations, found = (
-            time.perf_counter() - began,
-            result.stations(0),
-            result.best.metrics,
-        )
+        seconds = time.perf_counter() - began
+        stations = result.stations(0)
+        found = result.best.metrics
         rates = result.service(tracer.gain(stations.positions_m, grid_m, stations.aim_deg))[2]
         shares = (
             f"{s:.1%}" for s in (found.coverage, found.checked_coverage, (rates >= 200).mean())

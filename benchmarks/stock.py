@@ -18,14 +18,12 @@ class Stock:
         self.scene, self.origin_m = channel.sionna_scene, channel.origin_m
         import sionna.rt
 
-        self.rt, self.effects = (
-            sionna.rt,
-            {
-                "refraction": effects.get("transmission", True),
-                "diffraction": effects.get("diffraction", True),
-                "diffuse_reflection": effects.get("diffuse", False),
-            },
-        )
+        self.rt = sionna.rt
+        self.effects = {
+            "refraction": effects.get("transmission", True),
+            "diffraction": effects.get("diffraction", True),
+            "diffuse_reflection": effects.get("diffuse", False),
+        }
         array = self.rt.PlanarArray(num_rows=1, num_cols=1, pattern="iso", polarization="V")
         self.scene.tx_array = self.scene.rx_array = array
         self.path_solver, self.map_solver = self.rt.PathSolver(), self.rt.RadioMapSolver()

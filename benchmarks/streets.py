@@ -33,10 +33,8 @@ heading(
 for name in ("munich", "etoile", "florence"):
     found = twin.inspect(scene_file(name), area=AREA_M, walls={"height_m": 10, "spacing_m": 10})
     rng, probe = np.random.default_rng(0), found.scene.probe
-    tx_m, rx_m = (
-        rng.choice(found.candidates_m, 40),
-        probe.above_ground(rng.uniform(-200, 200, (20_000, 2)), 1.5),
-    )
+    tx_m = rng.choice(found.candidates_m, 40)
+    rx_m = probe.above_ground(rng.uniform(-200, 200, (20_000, 2)), 1.5)
     rx_m = rx_m[probe.is_outdoor(rx_m)][:3000]
     loss_db = -to_db(twin.make_channel("raytrace", found.scene).gain(tx_m, rx_m)).ravel()
     ends_m = np.repeat(tx_m, len(rx_m), axis=0), np.tile(rx_m, (len(tx_m), 1))

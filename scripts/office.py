@@ -18,10 +18,8 @@ def office(bays: int = 7, storeys: int = 3) -> dict[str, list[np.ndarray]]:
     parts: dict[str, list[np.ndarray]] = defaultdict(list)
     length_m, south_m, north_m = bays * BAY_M, DEPTH_M, DEPTH_M + CORRIDOR_M
     width_m = north_m + DEPTH_M
-    whole, well = (
-        shapely.box(0, 0, length_m, width_m),
-        shapely.box(0, north_m + 1.5, BAY_M, width_m),
-    )
+    whole = shapely.box(0, 0, length_m, width_m)
+    well = shapely.box(0, north_m + 1.5, BAY_M, width_m)
 
     def wall(material, start, end, low_m, high_m):
         parts[material].append(upright_strips(np.array([start]), np.array([end]), low_m, high_m))

@@ -140,10 +140,10 @@ def inspect(
     ):
         found = inspection.inspect(settings)
         if write_scenario:
-            path, named = (
-                Path(write_scenario),
-                {m.name: m.itu for m in found.scene.materials if m.itu and FOLIAGE not in m.basis},
-            )
+            path = Path(write_scenario)
+            named = {
+                m.name: m.itu for m in found.scene.materials if m.itu and FOLIAGE not in m.basis
+            }
             write_text(path, commented_scenario(settings, named, path.parent))
         if export_xml:
             write_mitsuba(found.scene, found.materials, Path(export_xml))

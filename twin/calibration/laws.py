@@ -198,10 +198,8 @@ class Tracer:
             order = np.lexsort((-paths.gain, paths.receiver))
             link = paths.receiver[order]
             rank = np.arange(len(link)) - np.searchsorted(link, link)
-            kept, at = (
-                order[rank < _PATHS_KEPT],
-                (link[rank < _PATHS_KEPT], rank[rank < _PATHS_KEPT]),
-            )
+            kept = order[rank < _PATHS_KEPT]
+            at = (link[rank < _PATHS_KEPT], rank[rank < _PATHS_KEPT])
             departures = np.repeat((rx_m - tx_m)[:, None], _PATHS_KEPT, axis=1)
             gain = np.full(departures.shape[:2], 1e-40)
             departures[at] = paths.points_m[kept, 1] - paths.points_m[kept, 0]

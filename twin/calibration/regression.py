@@ -21,11 +21,9 @@ def tobit(x: FloatArray, y: FloatArray, censored: BoolArray) -> tuple[FloatArray
     sigma = max(rms(y - x @ start), 1e-6)
     if not censored.any():
         return start, sigma
-    rows, theta, seen = (
-        np.column_stack([-x, y]),
-        np.append(start, 1) / sigma,
-        int((~censored).sum()),
-    )
+    rows = np.column_stack([-x, y])
+    theta = np.append(start, 1) / sigma
+    seen = int((~censored).sum())
     for _ in range(_NEWTON_STEPS):
         z = rows @ theta
         slope, curvature = -z, np.ones(len(z))

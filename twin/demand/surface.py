@@ -93,10 +93,8 @@ class Surface:
     @property
     def usual_count(self) -> int:
         """The points that a search is given."""
-        fine, coarse = (
-            self.open_m2 / (_FINE_M2 / (2 if self.rooms else 1)),
-            self.open_m2 / _COARSE_M2,
-        )
+        fine = self.open_m2 / (_FINE_M2 / (2 if self.rooms else 1))
+        coarse = self.open_m2 / _COARSE_M2
         usual = max(np.clip(fine, _FEWEST, _USUAL), min(coarse, _MOST))
         return self.settings.points or int(round(usual, -2))
 
@@ -153,10 +151,8 @@ def _zones(path: Path, scene: Scene) -> tuple[Area, Density]:
         raise InputError("it holds no polygons. List single users in a table.")
     shapes = shapely.make_valid(shapely.force_2d(found.shapes))
     weight = np.array([_number(tags, "weight", 1) for tags in found.tags])
-    mbps, tree = (
-        np.array([_number(tags, "mbps", 0) for tags in found.tags]),
-        shapely.STRtree(shapes),
-    )
+    mbps = np.array([_number(tags, "mbps", 0) for tags in found.tags])
+    tree = shapely.STRtree(shapes)
 
     def density(xy_m: FloatArray) -> tuple[FloatArray, FloatArray]:
         point, zone = tree.query(shapely.points(xy_m), "intersects")

@@ -56,10 +56,8 @@ def write_gltf(mapper: Mapper, folder: Path, index: int) -> None:
             )
         colours[:, :3] **= 2.2  # glTF's vertex colours are linear
         # Both windings, since the scene's own means nothing and viewers cull back faces.
-        corners, faces = (
-            mesh.points[mesh.regular_faces.ravel()],
-            np.arange(3 * mesh.n_cells).reshape(-1, 3),
-        )
+        corners = mesh.points[mesh.regular_faces.ravel()]
+        faces = np.arange(3 * mesh.n_cells).reshape(-1, 3)
         part = trimesh.Trimesh(
             corners,
             np.vstack([faces, faces[:, ::-1]]),

@@ -50,11 +50,9 @@ class Ceiling(Mount):
 
 def find_ceilings(scene: Scene, settings: Settings, area: Area | None) -> tuple[list[Mount], float]:
     """A grid in each room, under the first surface above a person's head; and its spacing."""
-    own, rooms, permits = (
-        settings.ceilings,
-        rooms_to_plan(scene, settings),
-        permission(scene, settings.walls),
-    )
+    own = settings.ceilings
+    rooms = rooms_to_plan(scene, settings)
+    permits = permission(scene, settings.walls)
     plans = [room.outline & area if area else room.outline for room in rooms]
     floor_m2 = float(shapely.area(plans).sum())
     spacing_m = own.spacing_m or max(_LEAST_SPACING_M, np.ceil(np.sqrt(floor_m2 / _USUAL_COUNT)))

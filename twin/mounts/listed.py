@@ -120,10 +120,8 @@ def _with_table(fixed: Sites, path: Path, scene: Scene, settings: Settings) -> S
             raise sheet.fail(int(wrong.argmax()), fault)
 
     named_by = next((key for key in ("name", "site", "label", "siteid", "id") if key in sheet), "")
-    names, stations = (
-        sheet.columns.get(named_by, [""] * len(cost)),
-        _aimed(scene, points_m, given_deg, settings),
-    )
+    names = sheet.columns.get(named_by, [""] * len(cost))
+    stations = _aimed(scene, points_m, given_deg, settings)
     facing, antenna = away_from_walls(scene, points_m), Antenna(settings.antenna)
     hangs = _hangs(scene, points_m)
     on_a_wall = scene.probe.cast(points_m, -facing)[0] < _ON_A_WALL_M

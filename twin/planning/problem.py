@@ -212,10 +212,8 @@ class Problem:
 
     def random_plans(self, count: int, rng: np.random.Generator) -> IntArray:
         """Up to (count, sites) plans, each station drawn evenly from where it is allowed."""
-        free, positions_m = (
-            np.flatnonzero(self.allowed([])),
-            self.positions_m,
-        )
+        free = np.flatnonzero(self.allowed([]))
+        positions_m = self.positions_m
         plans = np.empty((count, 0), dtype=int)
         cost, cheapest = self.tariff.cost, np.sort(self.tariff.cost[free])
         for to_come in reversed(range(self.sites)):

@@ -43,10 +43,8 @@ def steered_gains(
         share = np.cumsum(weights * (server == n) * (wanted[n] > 0))
         if share[-1]:
             even = (np.arange(_BEAMS_A_STATION) + 0.5) / _BEAMS_A_STATION * share[-1]
-            beams, own = (
-                beams_deg[:, n * shape[1] + np.searchsorted(share, even)],
-                paths.station == n,
-            )
+            beams = beams_deg[:, n * shape[1] + np.searchsorted(share, even)]
+            own = paths.station == n
             factor = antenna.array_factor(left_deg[own, None], down_deg[own, None], *beams)
             stray[n] = sums(paths.user[own], element[own] * factor.mean(axis=1), shape[1])
     return wanted, stray

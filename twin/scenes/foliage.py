@@ -77,10 +77,8 @@ def volumes(vertices_m: FloatArray, faces: IntArray) -> tuple[FloatArray, BoolAr
     )
     near = KDTree(cubes[example]).query_pairs(1.8, output_type="ndarray")
     pieces = piece.max() + 1
-    first, second = (
-        np.append(piece[loose], pieces + near[:, 0]),
-        pieces + np.append(cube, near[:, 1]),
-    )
+    first = np.append(piece[loose], pieces + near[:, 0])
+    second = pieces + np.append(cube, near[:, 1])
     clump = connected(pieces + len(example), first, second)[piece]
 
     found: list[FloatArray] = [np.empty((0, 3, 3))]

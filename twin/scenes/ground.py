@@ -65,10 +65,8 @@ def ground_under(
     aprons = shapely.buffer(hulls[standing], 1.0, join_style="mitre", mitre_limit=1.5)
     xy_m, owner = shapely.get_coordinates(aprons, return_index=True)
     owner = np.flatnonzero(standing)[owner]
-    points_m, feet_m = (
-        np.column_stack([xy_m, base_m[owner]]),
-        vertices_m[feet[sloping[piece[feet]]]],
-    )
+    points_m = np.column_stack([xy_m, base_m[owner]])
+    feet_m = vertices_m[feet[sloping[piece[feet]]]]
     points_m[sloping[owner]] = _beside(xy_m[sloping[owner]], feet_m)
     rim_m = _rim(vertices_m)
     if len(feet_m):  # a rim parallel to the walls carries their slope straight outwards

@@ -58,10 +58,8 @@ def _facade_cells(scene: Scene, area: Area) -> list[Cells]:
         np.diff(w.along_m).mean() if len(w.along_m) > 1 else min(spacing_m, 2 * w.start_m)
         for w in walls
     ]
-    points_m, normals = (
-        np.vstack([w.points_m for w in walls]),
-        np.vstack([w.facing for w in walls]),
-    )
+    points_m = np.vstack([w.points_m for w in walls])
+    normals = np.vstack([w.facing for w in walls])
     quads_m = wall_quads(points_m, normals, np.repeat(widths_m, counts), step_m)
     return [Cells(quads_m, points_m, np.full(len(points_m), FACADES), np.ones(len(points_m), bool))]
 

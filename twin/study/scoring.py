@@ -113,10 +113,8 @@ def metrics(problem: Problem, gain: FloatArray) -> Metrics:
 
 def rescored(study: Study, problem: Problem, users: Users, gain: FloatArray) -> tuple[float, float]:
     """The score and the coverage of other users, given their (N, K) gains from every station."""
-    objective, heard = (
-        study.objective(users),
-        replace(problem, fixed_gain=gain[:0], sites=len(gain)),
-    )
+    objective = study.objective(users)
+    heard = replace(problem, fixed_gain=gain[:0], sites=len(gain))
     reception = heard.reception(heard.to_snr(gain))
     other = replace(problem, users=users, objective=objective)
     return float(objective.of(reception)), metrics(other, gain).coverage
@@ -174,10 +172,8 @@ class Judge:
         """The score, and how near it is to the best."""
         problem, gain, bound = self.problem, self.gain(indices), self.optimum.bound
         score = float(problem.score_snr(problem.to_snr(gain)))
-        costs, found = (
-            problem.tariff.each(indices),
-            metrics(problem, np.vstack([gain, problem.fixed_gain])),
-        )
+        costs = problem.tariff.each(indices)
+        found = metrics(problem, np.vstack([gain, problem.fixed_gain]))
         if unseen := checked(self.study, problem, indices):
             found = found.model_copy(
                 update={"checked_score": unseen[0], "checked_coverage": unseen[1]}

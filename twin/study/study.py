@@ -180,10 +180,8 @@ class Study:
         """With no allowance for beams."""
         scenario, plan = self.scenario, self.scenario.settings.plan
         objective = self.objective(users, LinkBudget(scenario.settings.radio))
-        kind, stations = (
-            OnDemandTable if self.on_demand else GainTable,
-            scenario.candidates.stations,
-        )
+        kind = OnDemandTable if self.on_demand else GainTable
+        stations = scenario.candidates.stations
         advice = " --agent screen traces a tenth of that." * isinstance(self.channel, WithSketch)
         return Problem(
             candidates=scenario.candidates,

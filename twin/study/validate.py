@@ -123,10 +123,8 @@ class Comparison:
         scenario = self.reference.scenario
         cells = ground_cells(scenario.scene, scenario.settings, scenario.area, _MAP_CELLS)
         site_m = np.array(self.decision.reference_sites_m[:1])
-        station, points_m = (
-            facing_out(scenario.scene, site_m, scenario.antenna),
-            cells.points_m[cells.traced],
-        )
+        station = facing_out(scenario.scene, site_m, scenario.antenna)
+        points_m = cells.points_m[cells.traced]
         gains = (
             station_gain(s.channel, station, points_m)[0] for s in (self.model, self.reference)
         )

@@ -23,10 +23,8 @@ from twin.viz.pictures import STATION
 
 def draw_plan(axes: Axes, picture: Picture, area_m: Sequence[float]) -> None:
     """A picture from above, with its colour bar."""
-    scale, layers = (
-        picture.scale,
-        {layer.name: layer for layer in picture.backdrop + picture.overlay},
-    )
+    scale = picture.scale
+    layers = {layer.name: layer for layer in picture.backdrop + picture.overlay}
     assert scale
     paint = matplotlib.cm.ScalarMappable(
         matplotlib.colors.Normalize(scale.low, scale.high), scale.colour_map()

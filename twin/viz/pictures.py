@@ -150,11 +150,11 @@ class Coverage:
 
 def cell_layers(stage: Stage, cells: Cells, values: FloatArray) -> list[Layer]:
     """Cells by value, with those that have none and those inside buildings in plain colours."""
-    quads_m, known = (
+    quads_m = (
         cells.quads_m
-        + UP * stage.lift_m * ((cells.layer <= GROUND) & (cells.layer != FACADES))[:, None, None],
-        np.isfinite(values),
+        + UP * stage.lift_m * ((cells.layer <= GROUND) & (cells.layer != FACADES))[:, None, None]
     )
+    known = np.isfinite(values)
     return [
         Layer("coverage", quads_m[known], values=values[known], lit=False),
         Layer("no coverage", quads_m[~known & cells.traced], NO_COVERAGE, lit=False),
@@ -172,10 +172,8 @@ def coverage_overlay(
     shown = np.flatnonzero(stage.shows(result.users.positions_m))[:drawn]
     users_m = result.users.positions_m[shown]
     at_users = measure(users_m, coverage.user_gain[:, shown])
-    served, radius_m = (
-        np.isfinite(at_users),
-        stage.size_m / 110 * min(1, (100 / max(len(users_m), 1)) ** 0.45),
-    )
+    served = np.isfinite(at_users)
+    radius_m = stage.size_m / 110 * min(1, (100 / max(len(users_m), 1)) ** 0.45)
     legs_m = np.stack([coverage.paths_m[:, :-1], coverage.paths_m[:, 1:]], axis=2).reshape(-1, 2, 3)
     balls_m = users_m + UP * max(0, radius_m + stage.lift_m - result.settings.users.height_m)
     stems_m = np.stack([balls_m, users_m - UP * result.settings.users.height_m], axis=1)

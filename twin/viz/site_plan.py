@@ -104,10 +104,8 @@ def _draw_names(axes: Axes, scene: Scene, box: tuple[float, ...]) -> None:
     xy_m = shapely.get_coordinates([b.outline.representative_point() for b in named])
     axes.figure.get_layout_engine().execute(axes.figure)  # type: ignore[union-attr, arg-type]
     axes.apply_aspect()
-    backing, taken = (
-        {"boxstyle": "round,pad=0.1", "fc": "white", "lw": 0, "alpha": 0.7},
-        list[Bbox](),
-    )
+    backing = {"boxstyle": "round,pad=0.1", "fc": "white", "lw": 0, "alpha": 0.7}
+    taken = list[Bbox]()
     for n in np.flatnonzero(in_box(xy_m, box))[: 3 * _MOST_NAMES]:
         name = named[n].name
         name = name if len(name) <= _NAME_LETTERS else f"{name[: _NAME_LETTERS - 1]}…"

@@ -57,10 +57,8 @@ class Stage:
         parts = [(level_ground(scene.bounds_m, floor_m)[0], len(scene.materials))]
         for material in np.unique(scene.face_material):
             own_m = scene.triangles_m[scene.face_material == material]
-            low_m, high_m = (
-                np.array([-np.inf, -np.inf, floor_m + 0.05]),
-                np.array([np.inf, np.inf, floor_m + _CUT_M]),
-            )
+            low_m = np.array([-np.inf, -np.inf, floor_m + 0.05])
+            high_m = np.array([np.inf, np.inf, floor_m + _CUT_M])
             parts.append((_within(own_m, low_m, high_m), material))
         corners_m = np.concatenate([triangles_m for triangles_m, _ in parts]).reshape(-1, 3)
         cut = Scene(
@@ -102,10 +100,8 @@ class Stage:
         kinds = np.array([m.itu or "custom" for m in scene.materials])[scene.face_material]
         parts = {kind: self._near(scene.triangles_m[kinds == kind]) for kind in np.unique(kinds)}
         triangles_m = np.concatenate([*parts.values()])
-        kinds, middles_m = (
-            np.repeat([*parts], [*map(len, parts.values())]),
-            triangles_m.mean(axis=1),
-        )
+        kinds = np.repeat([*parts], [*map(len, parts.values())])
+        middles_m = triangles_m.mean(axis=1)
         raised = ~(middles_m[:, 2] - scene.probe.ground_z(middles_m[:, :2]) < 0.1)
         kept = np.flatnonzero(is_upright(triangles_m) | raised)
         kept = kept[np.argsort(-np.ptp(triangles_m[kept], axis=1).sum(axis=1))[: self.max_faces]]

@@ -128,10 +128,8 @@ class RaytraceChannel(SceneChannel):
 
         With `antenna.beam = "single"` they add up to more, as each has the beam to itself.
         """
-        (sites_m, angles), rx_m = (
-            self._placed(self._stations(tx_m, aim_deg)),
-            as_points(rx_m, "rx_m"),
-        )
+        sites_m, angles = self._placed(self._stations(tx_m, aim_deg))
+        rx_m = as_points(rx_m, "rx_m")
         with _ONE_TRACE_AT_A_TIME:
             site, receiver, gain, phase_rad, met, corners_m = self._solver.paths(
                 sites_m, angles, rx_m

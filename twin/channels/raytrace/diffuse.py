@@ -73,10 +73,8 @@ class Scattered:
         sine, slope = towards_horizon(2 * square[order, 1] - 1)
         level = np.sqrt(1 - sine**2) * np.exp(2j * np.pi * square[order, 0])
         self._headings = vectors(np.column_stack([level.real, level.imag, sine]))
-        self._solid_angles, self._lots = (
-            floats(slope * 4 * np.pi / self.rays),
-            floats((order + 0.5) / self.rays),
-        )
+        self._solid_angles = floats(slope * 4 * np.pi / self.rays)
+        self._lots = floats((order + 0.5) / self.rays)
         self._least_kept = opaque(_NEVER_THINNED / self.rays)
 
     def _share_kept(self, source: Scatterers, distance: mi.Float) -> mi.Float:

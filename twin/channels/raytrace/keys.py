@@ -25,10 +25,8 @@ class Keys:
 
     def __init__(self, count: float) -> None:
         self.capacity = 1 << max(12, int(2 * count).bit_length())
-        self._mask, self._key = (
-            opaque_uint(self.capacity - 1),
-            dr.opaque(mi.UInt64, 0, self.capacity),
-        )
+        self._mask = opaque_uint(self.capacity - 1)
+        self._key = dr.opaque(mi.UInt64, 0, self.capacity)
 
     def add(self, high: mi.UInt, low: mi.UInt, active: mi.Bool) -> tuple[mi.UInt, mi.Bool, mi.Bool]:
         """Each pair's slot, whether this lane put it there, and whether no room was found."""

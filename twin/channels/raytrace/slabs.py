@@ -69,11 +69,9 @@ class Slabs:
                 paired.append(partner * way)
         self.within_wall = np.array(paired) < 0
         self.scatters = any(finish[1] for finish in finishes)
-        self._layers, self._finishes, self._paired = (
-            floats(layers),
-            floats(finishes),
-            floats(paired),
-        )
+        self._layers = floats(layers)
+        self._finishes = floats(finishes)
+        self._paired = floats(paired)
         limits = self._tabulate_limits(len(paired))
         self._limits, self._most_passed = floats(limits), floats(limits[..., 1].max(axis=1))
 
@@ -172,10 +170,8 @@ def _traits(
     if settings.solid_walls:
         traits[:, 1] = _three_digits(np.nan_to_num(fabric.solids.thickness_m) * 1e6) * ~layered
         traits[:, 2] = fabric.solids.side
-    shells, is_metal = (
-        fabric.shells(settings.interiors),
-        np.array([m.itu == "metal" for m in materials]),
-    )
+    shells = fabric.shells(settings.interiors)
+    is_metal = np.array([m.itu == "metal" for m in materials])
     # A roof has no windows, nor has a metal wall. They pass no more than their own slab does.
     windowless = shells.is_roof | is_metal[kind]
     standard = np.where(windowless, _SHELL_ROOF, _SHELL_WALL)

@@ -78,14 +78,10 @@ class Heights:
 
     def profile(self, tags: Tags, outline: shapely.Geometry) -> Profile:
         """A height includes the roof, and levels count from the ground to the eaves."""
-        given_m, levels = (
-            amount(tags, *self.keys, bare=self.bare_m),
-            amount(tags, "building_levels"),
-        )
-        given_m, levels = (
-            given_m * (given_m < _TALLEST_M),
-            levels * (levels < _TALLEST_M / STOREY_M),
-        )
+        given_m = amount(tags, *self.keys, bare=self.bare_m)
+        levels = amount(tags, "building_levels")
+        given_m = given_m * (given_m < _TALLEST_M)
+        levels = levels * (levels < _TALLEST_M / STOREY_M)
         shape = re.sub(r"\W", "_", word(tags, "roof_shape"))
         stated_m = amount(tags, "roof_height", bare=self.bare_m)
         stated_m = stated_m or STOREY_M * amount(tags, "roof_levels")

@@ -130,10 +130,8 @@ def _georeference(model: Any) -> tuple[np.ndarray, str | None]:
     if model.schema == "IFC2X3":  # it has these as property sets
         for owner in (*model.by_type("IfcProject"), *model.by_type("IfcSite")):
             sets = {name.lower(): values for name, values in elements.get_psets(owner).items()}
-            given, system = (
-                sets.get("epset_mapconversion", given),
-                sets.get("epset_projectedcrs", system),
-            )
+            given = sets.get("epset_mapconversion", given)
+            system = sets.get("epset_projectedcrs", system)
     elif conversions := model.by_type("IfcMapConversion"):
         given, system = conversions[0].get_info(), conversions[0].TargetCRS.get_info()
     if not given or "EPSG" not in (system.get("Name") or "").upper():

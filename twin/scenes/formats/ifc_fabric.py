@@ -57,11 +57,9 @@ def material_of(element: Any, usual: str | None) -> tuple[str, MaterialSettings 
         name = name if names or not usual else f"{name} of {usual}"
         return name, MaterialSettings(itu=itu) if itu and itu != itu_in(name) else None
 
-    scale_mm, stack, told = (
-        1e3 * units.calculate_unit_scale(element.file),
-        list[tuple[str, float]](),
-        [],
-    )
+    scale_mm = 1e3 * units.calculate_unit_scale(element.file)
+    stack = list[tuple[str, float]]()
+    told = []
     for layer in assigned.MaterialLayers:
         name, mm = layer.Material.Name if layer.Material else "air", layer.LayerThickness * scale_mm
         itu = "vacuum" if layer.IsVentilated is True else _itu(name) or usual or "concrete"
