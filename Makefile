@@ -7,8 +7,10 @@ BIN := $(VENV)/bin
 run: install
 	$(BIN)/twin run --channel raytrace
 
+# Two processes fill two cores, so NumPy gets no further threads. Many tests start Python anew, and
+# would compile twin each time if its bytecode were not kept.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

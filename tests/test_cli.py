@@ -20,17 +20,10 @@ FAST = ["--agent", "exhaustive", "--no-render"]
 
 def test_a_run_saves_what_the_design_promises(saved):
     result = json.loads((saved / "result.json").read_text())
-    assert (
-        result["format"] == 2
-        and result["settings"]["channel"] == "raytrace"
-        and "sionna-rt" in result["versions"]
-    )
-    assert [placement["agent"] for placement in result["placements"]] == [
-        "exhaustive",
-        "dqn",
-        "ddpg",
-        "corners",
-    ]
+    assert result["format"] == 2 and result["settings"]["channel"] == "raytrace"
+    assert "sionna-rt" in result["versions"]
+    agents = [placement["agent"] for placement in result["placements"]]
+    assert agents == ["exhaustive", "dqn", "ddpg", "corners"]
     assert min(placement["attained"] for placement in result["placements"][:3]) >= 0.99
     with np.load(saved / "arrays.npz", allow_pickle=False) as arrays:
         assert arrays["candidates_m"].shape[1] == 3 and arrays["users_m"].shape == (60, 3)
@@ -123,6 +116,26 @@ def test_doctor_inspect_and_cache(cli, empty_cache, sionna):
     assert "3 walls with 190 candidates" in cli("inspect", "guc", "--no-render").stdout
     twin.run(**QUICK)
     assert "2 tables" in cli("cache").stdout and "0 tables" in cli("cache", "--clear").stdout
+
+
+def test_the_version_is_printed(cli):
+    assert cli("--version").stdout == f"twin {twin.__version__}\n"
+
+
+def test_a_missing_extra_names_its_packages(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "ezdxf", None)
+    (tmp_path / "plan.dxf").write_text("0")
+    with pytest.raises(twin.SetupError, match=r'Run: pip install "ezdxf>=[\d.]+"$'):
+        twin.load_scene(tmp_path / "plan.dxf")
+
+
+def test_of_many_materials_a_run_names_those_that_it_had_to_choose(tmp_path):
+    names = [*(f"brick {n}" for n in range(8)), "thing"]
+    parts = {name: box(10 * n, 0, 10 * n + 5, 5) for n, name in enumerate(names)}
+    options = {"radio": "paper", "users": {"count": 3}, "walls": {"spacing_m": 10}}
+    notes = twin.run(scene=write_obj(tmp_path / "a.obj", parts), **options, **QUICK).summary.notes
+    said = [note for note in notes if note.startswith("Material")]
+    assert len(said) == 3 and "(the default)" in said[0] and "names them: 8." in said[2]
 
 
 def holds(opened, stored):

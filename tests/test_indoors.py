@@ -295,3 +295,11 @@ def test_other_peoples_interiors_are_planned_in_the_open(inputs, name):
     points_m = np.vstack([scenario.candidates.stations.positions_m, scenario.users.positions_m])
     assert not scenario.scene.probe.is_outdoor(points_m).any()
     assert (scenario.scene.interior.room_at(points_m) >= 0).all()
+
+
+def test_a_station_high_in_a_stairwell_is_drawn_on_the_storey_that_it_names(inputs):
+    from twin.viz.stage import Stage
+
+    scene = twin.load_scene(inputs / "duplex.ifc")
+    stage = Stage.cut_away(scene, (0, -18, 9, 0), "Level 1")
+    assert stage.shows(np.array([[7.9, -10.9, 5.6], [1.3, -12.2, 5.6]])).tolist() == [True, False]

@@ -4,7 +4,7 @@ import html
 import io
 import re
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 import paper
@@ -121,6 +121,31 @@ def test_each_switch_and_each_storey_shows_another_map(opened, floors):
     assert min(np.abs(a - b).mean() for a, b in pairwise(seen)) > 0.003
     covered = np.abs(seen[-1][..., :3] * 255 - [0xD9, 0xEF, 0xE7]).max(axis=-1) < 2
     assert covered.mean() > 0.2
+
+
+def test_labels_keep_apart_and_patches_are_lettered(opened, tmp_path):
+    (users := tmp_path / "close.csv").write_text("x,y\n0,-30\n0.8,-30\n0,-30.8\n0.8,-30.8")
+    asked = {"channel": "analytic", "map_cell_m": 2, **QUICK}
+    paper.run(users=users, out=tmp_path / "users", **asked)
+    with opened(tmp_path / "users") as page:
+        labels = page.locator("#plan .textpoint").filter(has_text="user")
+        expect(labels).to_have_count(4)
+        boxes = [label.bounding_box() for label in labels.all()]
+    for a, b in combinations(boxes, 2):
+        assert abs(a["x"] - b["x"]) > a["width"] or abs(a["y"] - b["y"]) > 0.8 * a["height"]
+
+    paper.run(users={"distribution": "area"}, threshold_mbps=60, out=tmp_path / "area", **asked)
+    with opened(tmp_path / "area") as page:
+        letter, m2, around = page.locator("tbody tr").first.locator("td").all_inner_texts()
+        page.get_by_label("Candidates").uncheck()
+        assert point_at(page, *around.split(",")) == f"Patch A: {m2} m² are not covered."
+        assert letter == "A"
+
+
+def test_a_map_hides_no_spot_that_meets_a_low_threshold():
+    result = paper.run(threshold_mbps=0.5, fading="none", **QUICK)
+    gain = np.array([[0.03, 0.001]]) / result.link_budget.snr_per_gain  # 0.85 and 0.03 Mbit/s
+    assert (measure(result, gain, "margin") >= 0).tolist() == [True, False]
 
 
 def test_the_3d_view_stays_upright_and_above_ground_and_lets_the_page_scroll(opened, mapped):

@@ -209,7 +209,7 @@ def test_a_station_inside_a_solid_is_refused():
 def test_the_written_scenario_runs_from_another_folder(tmp_path, monkeypatch):
     path = write_obj(tmp_path / "a.obj", {'odd "name" #1': 1000 * building()})
     found = twin.inspect(path, units="mm", write_scenario=tmp_path / "plans" / "a.toml")
-    assert "got the default" in found.problems[0]
+    assert "is taken as concrete" in found.problems[0]
     monkeypatch.chdir(tmp_path.parent)
     assert np.array_equal(
         paper.run(tmp_path / "plans" / "a.toml", **QUICK).arrays["candidates_m"], found.candidates_m

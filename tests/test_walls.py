@@ -74,11 +74,11 @@ def test_inspect_says_which_interior_it_found_and_a_setting_overrides_it(tmp_pat
     shell = write_obj(tmp_path / "shell.obj", {"brick": BLOCK})
     rooms = write_obj(tmp_path / "rooms.obj", {"brick": BLOCK, "plasterboard": partition})
     for source, mode, words in (
-        (shell, "auto", "only a shell in 1 building"),
-        (rooms, "auto", "modelled in 1 building"),
-        ("guc", "auto", "only a shell with windows in 1 building"),
-        (shell, "modelled", "modelled in 1 building"),
-        (rooms, "shell", "only a shell in 1 building"),
+        (shell, "auto", "only a shell in 1 structure"),
+        (rooms, "auto", "modelled in 1 structure"),
+        ("guc", "auto", "only a shell with windows in 1 structure"),
+        (shell, "modelled", "modelled in 1 structure"),
+        (rooms, "shell", "only a shell in 1 structure"),
     ):
         assert words in " ".join(twin.inspect(source, raytrace={"interiors": mode}).notes)
     direct = {"max_depth": 0, "absorption": False}

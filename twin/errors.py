@@ -1,6 +1,7 @@
 """The errors that twin raises on purpose. A message names the cause and the remedy."""
 
 import importlib
+import importlib.metadata
 from types import ModuleType
 
 
@@ -65,11 +66,18 @@ class ChannelError(TwinError):
     """
 
 
+def install_command(extra: str) -> str:
+    """What installs an extra's packages, whether twin came from a clone or from a wheel."""
+    listed = (line.partition(";") for line in importlib.metadata.requires("twin") or ())
+    wanted = (name for name, _, marker in listed if f"'{extra}'" in marker.replace('"', "'"))
+    return "pip install " + " ".join(f'"{name.strip()}"' for name in wanted)
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise SetupError(
-            f'{module} is not installed. In twin\'s folder, run: pip install ".[{extra}]"'
+            f"this needs the extra {extra}, which is not installed. Run: {install_command(extra)}"
         ) from error

@@ -1,6 +1,7 @@
 """Numbers and names as they are printed. Rounding here never flatters a result."""
 
 import math
+from collections.abc import Sequence
 
 SAME = 1e-6  # scores closer than this are equal, since the gain table is in single precision
 _COMPASS = "north north-east east south-east south south-west west north-west"
@@ -45,3 +46,15 @@ def rate(mbps: float) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 station" and "2 stations"."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def score_in(unit: str, score: float, is_bound: bool = False) -> str:
+    """A score with its unit. One with none is a share: rounded down, or up if it `is_bound`."""
+    if score < 0:
+        return "0, with users in outage"
+    return f"{rate(score)} {unit}" if unit else (shortfall if is_bound else percent)(score)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twin.channels.raytrace import runtime
+from twin.errors import install_command
 from twin.table import cache as tables
 
 _EXTRAS = {
@@ -83,13 +84,8 @@ def doctor(fix: bool = False) -> list[Finding]:
     ]
     for extra, module in _EXTRAS.items():
         there = importlib.util.find_spec(module) is not None
-        findings.append(
-            Finding(
-                f"extra: {extra}",
-                there,
-                module if there else f'in twin\'s folder: pip install ".[{extra}]"',
-            )
-        )
+        detail = module if there else f"run: {install_command(extra)}"
+        findings.append(Finding(f"extra: {extra}", there, detail))
     return [*findings, Finding("cache", True, tables.describe())]
 
 

@@ -19,6 +19,21 @@ app = typer.Typer(
 )
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"twin {twin.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 @contextmanager
 def _arguments(given: dict[str, Any], kind: str) -> Iterator[dict[str, Any]]:
     """A command's flags as the arguments of the function with its name, with an `out`."""

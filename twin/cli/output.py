@@ -10,7 +10,7 @@ import rich.box
 import rich.console
 import rich.table
 
-from twin.phrases import position
+from twin.phrases import position, some_of
 from twin.reports import model_words, run_tables
 from twin.reports import run_words as words
 from twin.reports.table import Table
@@ -36,9 +36,8 @@ def _show(*parts: Table | Iterable[str] | None) -> None:
             table = rich.table.Table(
                 box=rich.box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False
             )
-            for column, heading in enumerate(part.headings):
-                numeric = all(not row[column].lstrip("-")[:1].isalpha() for row in part.rows)
-                table.add_column(heading, justify="right" if numeric and column else "left")
+            for heading, is_numeric in zip(part.headings, part.numeric, strict=True):
+                table.add_column(heading, justify="right" if is_numeric else "left")
             for row in part.rows:
                 table.add_row(*row)
             console.print("", part.title, table, sep="\n")
@@ -70,25 +69,22 @@ def show_inspection(found: "Inspection", folder: Path | None) -> None:
     rows = []
     for group in groups.values():
         names = [found.materials[n].name for n in sorted(group, key=lambda n: -counts[n])]
-        more = f" and {len(names) - 3:,} more" * (len(names) > 3)
         read_as = found.materials[group[0]].describe()
-        rows.append([", ".join(names[:3]) + more, f"{counts[group].sum():,}", read_as])
+        rows.append([some_of(names), f"{counts[group].sum():,}", read_as])
     materials = Table(
         f"Materials at {found.settings.radio.frequency_hz / 1e9:g} GHz",
         ["name", "triangles", "read as"],
         rows,
     )
-    longest = sorted(((w.number, w) for w in found.walls), key=lambda item: -len(item[1].points_m))[
-        :_WALLS_LISTED
-    ]
+    longest = sorted(found.walls, key=lambda wall: -np.ptp(wall.along_m))[:_WALLS_LISTED]
     rows = [
         [
-            str(number),
+            str(wall.number),
             str(len(wall.points_m)),
             f"{wall.height_m:g}",
             *map(position, wall.points_m[[0, -1]]),
         ]
-        for number, wall in sorted(longest, key=lambda item: item[0])
+        for wall in sorted(longest, key=lambda wall: wall.number)
     ]
     title = (
         f"{len(found.walls):,} walls with {len(found.candidates_m):,} candidates, about "

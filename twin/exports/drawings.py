@@ -15,7 +15,7 @@ def write_figures(kind: str, mapper: Mapper, folder: Path, index: int) -> None:
     result, coverage = mapper.result, pictures.Coverage.of(mapper, index)
     picture = pictures.coverage_picture(result, pictures.stage_of(result), coverage)
     drawn = (
-        charts.plan(picture, result.summary.area_m),
+        charts.plan(picture, result.frame_m),
         charts.rate_distributions(result),
         charts.cost_curve(result),
         charts.learning_curves(result).get(result.placements[index].agent),

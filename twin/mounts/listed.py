@@ -53,9 +53,9 @@ def read_sites(scene: Scene, settings: Settings) -> Sites:
     """The stations of `plan.fixed_m`, and the rows of `candidates`."""
     rows = np.reshape([(*row, np.nan, np.nan)[:5] for row in settings.plan.fixed_m], (-1, 5))
     points_m = scene.probe.off_surfaces(rows[:, :3])
-    for position_m in rows[_is_shut_in(scene, points_m, settings), :3]:
+    if shut_in_m := rows[_is_shut_in(scene, points_m, settings), :3].tolist():
         raise InputError(
-            f"the fixed station at {position_m.tolist()} is inside a solid or under the ground. "
+            f"the fixed station at {shut_in_m[0]} is inside a solid or under the ground. "
             'Move it into open air, or set walls.side = "both" if it is in a room.'
         )
     fixed = Sites(_aimed(scene, points_m, rows[:, 3:], settings), [""] * len(rows))
@@ -99,10 +99,9 @@ def _with_table(fixed: Sites, path: Path, scene: Scene, settings: Settings) -> S
     refuse_other_heights(sheet)
     for name in ("cost", "azimuth", "tilt", "existing"):
         sheet.refuse_lookalike(name)
-    for name in (
-        () if "cost" in sheet else (n for n in sheet.columns if "cost" in n or "price" in n)
-    ):
-        raise InputError(f'{path}: name the column "{sheet.headings[name]}" cost, or remove it.')
+    costly = [sheet.headings[n] for n in sheet.columns if "cost" in n or "price" in n]
+    if costly and "cost" not in sheet:
+        raise InputError(f'{path}: name the column "{costly[0]}" cost, or remove it.')
     points_m = np.round(
         positions_m(sheet, scene, _ROOM_HEIGHT_M if settings.indoor else settings.poles.height_m), 6
     )

@@ -15,6 +15,7 @@ from twin.arrays import evenly, nearness
 from twin.planning.problem import Problem
 from twin.planning.search import greedy, swapped
 from twin.planning.spending import grown
+from twin.radio.antenna import direction_of
 from twin.table.table import HeldTable
 from twin.units import BoolArray, FloatArray, IntArray
 
@@ -51,10 +52,7 @@ def screened(problem: Problem, sketch: Sketch, enough: float = np.inf) -> IntArr
     if most >= places:
         return np.flatnonzero(free)
 
-    bearing, tilt = np.radians(problem.candidates.stations.aim_deg).T
-    aim = np.column_stack(
-        [np.sin(bearing) * np.cos(tilt), np.cos(bearing) * np.cos(tilt), np.sin(tilt)]
-    )
+    aim = direction_of(problem.candidates.stations.aim_deg)
     # The two sides of a wall, or two aims, are not neighbours.
     features = np.hstack([problem.positions_m, _TURN_M * aim, _TURN_M * problem.candidates.facing])
     spread = _spread(problem.positions_m, free, min(int(_SPREAD_SHARE * most), most - len(plan)))

@@ -56,6 +56,13 @@ def bearing_deg(direction: FloatArray) -> FloatArray:
     return np.degrees(np.arctan2(direction[..., 0], direction[..., 1])) % 360
 
 
+def direction_of(aim_deg: FloatArray) -> FloatArray:
+    """(N, 3) unit vectors of (N, 2) bearings and downward tilts: the inverse of `aim_along`."""
+    bearing, tilt = np.radians(aim_deg).T
+    level = np.cos(tilt)
+    return np.column_stack([level * np.sin(bearing), level * np.cos(bearing), -np.sin(tilt)])
+
+
 def aim_along(facing: FloatArray) -> FloatArray:
     """(N, 2) bearing and downward tilt in degrees of (N, 3) unit directions."""
     return np.column_stack([bearing_deg(facing), 0.0 - np.degrees(np.arcsin(facing[:, 2]))])

@@ -20,9 +20,8 @@ class LinkBudget:
     """
 
     radio: RadioSettings
-    leak_db: float = (
-        0.0  # an interferer's gain with its beam on its own users, over that on the victim
-    )
+    # An interferer's gain with its beam on its own users, over that with it on the victim.
+    leak_db: float = 0.0
 
     @property
     def bandwidth_hz(self) -> float:

@@ -5,14 +5,13 @@ from typing import Any
 
 from twin.calibration.file import Calibration
 from twin.calibration.validation import Validation, leaning
-from twin.phrases import figure, percent, position
-from twin.planning.objectives import OBJECTIVES
+from twin.phrases import figure, percent, position, score_in
+from twin.planning.objectives import OBJECTIVES, Kind
 from twin.reports.table import Table
 
 
-def _score(value: float, settings: dict[str, Any]) -> str:
-    kind = OBJECTIVES[settings["plan"]["objective"]]
-    return f"{value:,.4g} {kind.unit}".strip() + f" of the {kind.description}"
+def _kind(settings: dict[str, Any]) -> Kind:
+    return OBJECTIVES[settings["plan"]["objective"]]
 
 
 def validation_lead(validation: Validation) -> list[str]:
@@ -25,15 +24,17 @@ def validation_lead(validation: Validation) -> list[str]:
         for sites in (decision.model_sites_m, decision.reference_sites_m)
     )
     rank = "undefined" if decision.rank_correlation is None else f"{decision.rank_correlation:.2f}"
-    regret = _score(decision.regret, validation.settings)
+    kind = _kind(validation.settings)
+    regret = score_in(kind.unit, max(decision.regret, 0), is_bound=True)
     lines = [
         validation.verdict,
         *_error(validation),
         f"{validation.model.capitalize()} mounts at ({tried}) and {validation.reference} at "
         f"({best}), {decision.distance_m:.1f} m apart. Their rank correlation over the "
         f"candidates is {rank}.",
-        f"The regret of mounting where the model says is {regret}, from a best of "
-        f"{decision.best_score:,.5g}. Attained: {figure(decision.attained, 2)}.",
+        f"Mounting where the model says has a regret of {regret} in the {kind.description}, from a "
+        f"best of {score_in(kind.unit, decision.best_score)}. Attained: "
+        f"{figure(decision.attained, 2)}.",
     ]
     if fading:
         k_db = fading.median_k_db
@@ -93,9 +94,13 @@ def calibration_lead(calibration: Calibration) -> list[str]:
                 f"{model.error_db:.2f} dB."
             )
     if calibration.regret_before is not None and calibration.regret_after is not None:
-        after = _score(calibration.regret_after, calibration.settings)
+        kind = _kind(calibration.settings)
+        before, after = (
+            score_in(kind.unit, max(regret, 0), is_bound=True)
+            for regret in (calibration.regret_before, calibration.regret_after)
+        )
         lines.append(
-            f"The analytic model's regret goes from {calibration.regret_before:,.4g} to {after}."
+            f"The analytic model's regret in the {kind.description} goes from {before} to {after}."
         )
     return lines
 

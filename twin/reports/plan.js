@@ -3,6 +3,9 @@
 const COLOURS = { ink: "#22262b", station: "#e3242b", existing: "#1f6fd0", weak: "#ff8c1a", shut: "#b9b5ad", open: "#dfe2e8" };
 const UNCOVERED = { showscale: false, cmin: 0, cmax: 1, colorscale: [[0, "#d9efe7"], [1, "#7a1fa2"]] };
 
+const HALO = ["1px 1px", "-1px 1px", "1px -1px", "-1px -1px"].map((offset) => `${offset} 1px white`).join();
+const LABELLED = ["stations", "existing", "patches", "uncovered", "weakest"]; // the first choose first
+
 const asText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 const fixed = (value, digits = 1) => value.toLocaleString("en", { maximumFractionDigits: digits });
 
@@ -28,11 +31,30 @@ function marks(points, marker, more = {}) {
   return { type: "scatter", mode: "markers", ...points, marker, hoverinfo: "none", ...more };
 }
 
+// Give each label the corner of its point that is least in the way, on a plan of so many pixels a metre.
+function placeLabels(storey, scale) {
+  const corners = { "top right": [1, 1], "top left": [-1, 1], "bottom right": [1, -1], "bottom left": [-1, -1] };
+  const at = (points, n) => ({ x: scale * points.x[n], y: scale * points.y[n], width: 12, height: 12 });
+  const shared = (a, b, axis, side) => Math.max(0, (a[side] + b[side]) / 2 - Math.abs(a[axis] - b[axis]));
+  const groups = LABELLED.map((name) => storey[name]);
+  const taken = groups.flatMap((points) => points.text.flatMap((text, n) => (text ? [at(points, n)] : [])));
+  const crowding = (box) => taken.reduce((sum, other) => sum + shared(box, other, "x", "width") * shared(box, other, "y", "height"), 0);
+  for (const points of groups) {
+    points.textposition = points.text.map((text, n) => {
+      if (!text) return "top right";
+      const [{ x, y }, width] = [at(points, n), 7 * text.length];
+      const boxes = Object.entries(corners).map(([name, [right, up]]) => ({ name, x: x + right * (6 + width / 2), y: y + up * 13, width, height: 14 }));
+      taken.push(boxes.reduce((best, box) => (crowding(box) < crowding(best) ? box : best)));
+      return taken.at(-1).name;
+    });
+  }
+}
+
 function tracesOf(plan, storey, shown, withCandidates) {
   const grid = (values, more) => ({ type: "heatmap", x: storey.x, y: storey.y, z: rowsOf(storey, values), hoverinfo: "none", ...more });
   const uncovered = storey.traced.map((traced, at) => (traced !== 1 ? NaN : +!(storey.maps.margin[at] >= 0)));
   const rim = { color: "white", width: 1 };
-  const label = { mode: "markers+text", textposition: "top right", textfont: { color: COLOURS.ink, weight: 700, shadow: "auto" } };
+  const label = { mode: "markers+text", textfont: { color: COLOURS.ink, weight: 700, shadow: HALO } };
   const traces = [
     grid(storey.traced, { showscale: false, zmin: 0, zmax: 1, colorscale: [[0, COLOURS.shut], [1, COLOURS.open]] }),
     grid(storey.maps[shown] ?? uncovered, { coloraxis: "coloraxis", hoverinfo: "skip" }),
@@ -40,6 +62,7 @@ function tracesOf(plan, storey, shown, withCandidates) {
     marks(storey.users, { color: COLOURS.ink, size: storey.users.x.length > 300 ? 2 : 5 }),
     marks(storey.weakest, { color: COLOURS.weak, size: 10, line: rim }, label),
     marks(storey.uncovered, { color: COLOURS.ink, symbol: "x", size: storey.uncovered.x.length > 100 ? 6 : 10, line: { ...rim, width: 0.5 } }, label),
+    marks(storey.patches, { color: COLOURS.ink, symbol: "x", size: 9, line: rim }, label),
     marks(storey.existing, { color: COLOURS.existing, symbol: "square", size: 13, line: rim }, label),
     marks(storey.stations, { color: COLOURS.station, symbol: "star", size: 18, line: rim }, label),
   ];
@@ -75,6 +98,8 @@ function offerPlan(box, plan) {
   const draw = () => {
     const shown = form.elements.quantity.value;
     box.dataset.shown = shown;
+    const [width, height] = [plan.x_range, plan.y_range].map(([low, high]) => high - low);
+    placeLabels(storey(), 0.85 * Math.min(canvas.clientWidth / width, canvas.clientHeight / height));
     const traces = tracesOf(plan, storey(), shown, form.elements.candidates.checked);
     return Plotly.react(canvas, traces, layoutOf(plan, storey(), shown), CONFIG);
   };

@@ -17,6 +17,8 @@ def facts(result: RunResult) -> Facts:
     checked, searched = best.metrics.checked_coverage, percent(best.metrics.coverage)
     service = f"at {plan.threshold_mbps:g} Mbit/s or more"
     found = {"Cost": (f"{best.cost:,.10g}", f"for {counted(len(best.sites), 'new station')}")}
+    if best.sites and {site.cost for site in best.sites} == {1}:
+        found["Cost"] = counted(len(best.sites), "site"), "at a cost of 1 each"
     if checked is None:
         found["Coverage"] = (
             searched,
@@ -59,8 +61,8 @@ def _beyond_margin(result: RunResult) -> str:
         return "is taken off every link"
     spare_db = quantile(margin_db[covered], result.users.weights.ravel()[covered], 0.1)
     return (
-        f"is taken off every link; nine in ten covered ones have {np.floor(10 * spare_db) / 10:g} "
-        "dB more to spare"
+        "is taken off every link. Nine in ten covered links have a further "
+        f"{np.floor(10 * spare_db) / 10:g} dB or more"
     )
 
 
@@ -72,4 +74,4 @@ def _interference(result: RunResult) -> tuple[str, str]:
     if not (heard := np.isfinite(lost_db)).any():
         return "counted", "on one shared channel"
     median_db = quantile(lost_db[heard], result.users.weights.ravel()[heard])
-    return f"{median_db:.1f} dB", "is what it takes from the median link, on one shared channel"
+    return f"{median_db:.1f} dB", "is lost by the median link, as the stations share a channel"

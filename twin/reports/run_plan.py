@@ -7,8 +7,8 @@ import numpy as np
 from twin.arrays import evenly, group_rows, largest
 from twin.phrases import percent, position, rate
 from twin.reports.run_words import score_of
-from twin.reports.weak_spots import Served
-from twin.results.maps import storey_layers
+from twin.reports.weak_spots import Patch, Served
+from twin.results.maps import GROUND, storey_layers
 from twin.results.quantities import measure
 from twin.results.result import RunResult
 from twin.scenes import geo
@@ -32,13 +32,13 @@ _MAPPED = [*_SWITCHES][:-1]
 _MOST_LINES, _MOST_POINTS, _MOST_WALL_NAMES, _MOST_ROOM_NAMES = 400, 10_000, 12, 40
 
 
-def plan_data(mapper: Mapper, stages: dict[int, Stage]) -> Json:
+def plan_data(mapper: Mapper, stages: dict[int, Stage], patches: list[Patch]) -> Json:
     """For the recommended placement, with a stage for each layer that is a storey or the ground."""
     result, gain = mapper.result, mapper.gain(mapper.result.index())
     names = {layer: name for name, layer in storey_layers(result.scene, result.settings).items()}
     values = {quantity: measure(result, gain, quantity) for quantity in _MAPPED}
     on_floors, served = np.isin(mapper.cells.layer, [*stages]), Served.of(result)
-    low_m, high_m = corners_m = np.reshape(result.summary.area_m, (2, 2))
+    low_m, high_m = corners_m = np.reshape(stages[GROUND].area_m, (2, 2))
     ranges_m = (corners_m + 0.06 * (high_m - low_m).max() * np.array([[-1], [1]])).T.tolist()
     return {
         "storeys": [
@@ -46,6 +46,7 @@ def plan_data(mapper: Mapper, stages: dict[int, Stage]) -> Json:
             | _maps(mapper, layer, values)
             | _drawing(result, stage, names.get(layer))
             | _people(result, stage, served)
+            | {"patches": _patches([one for one in patches if one.layer == layer])}
             for layer, stage in stages.items()
         ],
         "colouring": {
@@ -53,24 +54,24 @@ def plan_data(mapper: Mapper, stages: dict[int, Stage]) -> Json:
             for quantity, own in values.items()
         },
         "switches": _SWITCHES,
-        "key": _key(result, served),
+        "key": _key(result, served, patches),
         "servers": served.servers,
         "north_deg": float(geo.north_deg(corners_m.mean(axis=0)[None], result.scene.crs)[0]),
         **dict(zip(("x_range", "y_range"), ranges_m, strict=True)),
     }
 
 
-def _key(result: RunResult, served: Served) -> list[tuple[str, str, str]]:
+def _key(result: RunResult, served: Served, patches: list[Patch]) -> list[tuple[str, str, str]]:
     """A symbol, its colour in plan.js, and its meaning, for what this plan has."""
+    candidate = f"{result.candidate_noun}: the darker, the better"
     entries = {
         ("★", pictures.STATION, "new station"): len(result.best.sites),
         ("■", "#1f6fd0", "existing station"): len(result.summary.fixed),
-        ("●", "#d6006e", f"{result.candidate_noun}: the deeper, the better"): len(
-            result.best.sites
-        ),
+        ("●", "#d6006e", candidate): len(result.best.sites),
         ("•", INK, "user"): served.is_covered.sum(),
         ("●", pictures.PATH, "weakest covered user"): served.is_covered.sum(),
         ("✕", INK, "uncovered user"): (~served.is_covered).sum(),
+        ("✕", INK, "uncovered patch"): len(patches),
         ("■", "#dfe2e8", "no usable signal"): 1,
         ("■", "#b9b5ad", "indoors, not traced"): not result.settings.indoor,
     }
@@ -93,6 +94,12 @@ def _maps(mapper: Mapper, layer: int, values: dict[str, FloatArray]) -> Json:
 def _points(points_m: FloatArray, words: list[str], labels: list[str] | None = None) -> Json:
     x_m, y_m = np.round(points_m[:, :2], 2).T.tolist()
     return {"x": x_m, "y": y_m, "customdata": words, "text": labels or []}
+
+
+def _patches(patches: list[Patch]) -> Json:
+    words = [f"Patch {one.letter}: {one.area_m2:,.1f} m² are not covered." for one in patches]
+    spots_m = np.reshape([one.spot_m for one in patches], (-1, 2))
+    return _points(spots_m, words, [one.letter for one in patches])
 
 
 def _drawing(result: RunResult, stage: Stage, storey: str | None) -> Json:

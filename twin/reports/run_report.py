@@ -11,7 +11,7 @@ from twin.reports import run_words as words
 from twin.reports.page import PAGE_FACES, Page, publish
 from twin.reports.run_facts import facts
 from twin.reports.run_plan import plan_data
-from twin.reports.weak_spots import weak_table
+from twin.reports.weak_spots import uncovered_patches, weak_table
 from twin.results.maps import GROUND, storey_layers
 from twin.results.result import RunResult
 from twin.study.maps import Mapper
@@ -31,7 +31,7 @@ def report_run(painter: Painter, mapper: Mapper, folder: Path) -> None:
         view = pictures.coverage_picture(result, light[GROUND], covered[GROUND])
 
     def plans() -> Iterator[tuple[str, Axes]]:
-        area_m = result.summary.area_m
+        area_m = result.frame_m
         for name, layer in storeys.items():
             rooms = [room for room in result.summary.rooms or () if room.storey_name == name]
             yield f"{name}, from above", charts.plan(drawn[layer], area_m, rooms)
@@ -45,7 +45,8 @@ def report_run(painter: Painter, mapper: Mapper, folder: Path) -> None:
             yield "Which station serves where", charts.plan(servers, area_m)
 
     def make_page() -> Page:
-        tables = [weak_table(mapper), *run_tables.tables(result, with_budget=True)]
+        patches = uncovered_patches(mapper)
+        tables = [weak_table(mapper, patches), *run_tables.tables(result, with_budget=True)]
         return Page(
             "Where to mount",
             result.scene.name,
@@ -56,7 +57,7 @@ def report_run(painter: Painter, mapper: Mapper, folder: Path) -> None:
             "twin run scenario.toml",
             result.summary.settings,
             facts(result),
-            plan_data(mapper, light),
+            plan_data(mapper, light, patches),
             dict(plans()),
         )
 
@@ -80,7 +81,7 @@ def _assumptions(result: RunResult) -> list[str]:
     settings, radio = result.settings, result.settings.radio
     return [
         f"The {settings.channel} channel at {radio.frequency_hz / 1e9:g} GHz, with "
-        f"{radio.tx_power_dbm:g} dBm of power and {radio.noise_dbm:g} dBm of noise over "
+        f"{radio.tx_power_dbm:.1f} dBm of power and {radio.noise_dbm:.1f} dBm of noise over "
         f"{radio.bandwidth_hz / 1e6:g} MHz. Fading: {radio.fading}.",
         "A link rate is that of a user who has a station to itself. Attained is 1 for the best "
         "known placement and 0 for a random one. The gap is measured from an upper bound.",

@@ -56,7 +56,8 @@ def agents_table(result: RunResult) -> Table:
     headings = [name for name in rows[0] if any(row[name] is not None for row in rows)]
     count, settings = str(len(result.best.sites)), result.settings  # every agent places as many
     return Table(
-        f"{settings.plan.objective} on the {settings.channel} channel; link rates in Mbit/s",
+        f"Plans for {settings.plan.objective} on the {settings.channel} channel, with link rates "
+        "in Mbit/s",
         headings,
         [[count if (cell := row[name]) is None else cell for name in headings] for row in rows],
     )
@@ -68,20 +69,12 @@ def robustness_table(result: RunResult) -> Table | None:
         return None
     plans = [result.best, *robustness.alternatives]
     headings = ["", "recommended", *(f"alternative {n}" for n in range(1, len(plans)))]
-    rows = [
-        [
-            "position (m)",
-            *map(_positions, plans),
-        ]
-    ]
+    rows = [["position (m)", *map(_positions, plans)]]
     rows += [
-        [trial.change, *(f"{score:,.5g}" for score in trial.scores)] for trial in robustness.trials
+        [trial.change, *(score_of(result, score) for score in trial.scores)]
+        for trial in robustness.trials
     ]
-    return Table(
-        f"The {result.goal} under changed assumptions",
-        headings,
-        rows,
-    )
+    return Table(f"The {result.goal} under changed assumptions", headings, rows)
 
 
 def survey_table(result: RunResult) -> Table | None:

@@ -1,6 +1,16 @@
 """Results as sentences, which the terminal and the report both show."""
 
-from twin.phrases import SAME, counted, figure, percent, position, rate, shortfall
+from twin.phrases import (
+    SAME,
+    counted,
+    figure,
+    percent,
+    position,
+    rate,
+    score_in,
+    shortfall,
+    some_of,
+)
 from twin.planning.objectives import OBJECTIVES
 from twin.radio.antenna import Antenna
 from twin.reports.cost_words import on_budget, on_target
@@ -10,11 +20,18 @@ from twin.results.result import RunResult
 _ROOMS_LISTED, _CLEARLY = 8, 0.001
 
 
-def where(site: Site) -> str:
+def storey_words(result: RunResult, number: int) -> str:
+    """A storey by its number, and by the name that the plan and the tables give it."""
+    name = next(room.storey_name for room in result.summary.rooms or () if room.storey == number)
+    return f"storey {number}" + f' ("{name}")' * (name != f"Storey {number}")
+
+
+def where(result: RunResult, site: Site) -> str:
     """A site's mount in words, and its coordinates."""
     on_map = "" if site.latitude is None else f" ({site.latitude:.6f}, {site.longitude:.6f})"
     name = f" ({site.name})" if site.name else ""
-    name += f" in {site.room} on storey {site.storey}" if site.room else ""
+    if site.room and site.storey is not None:
+        name += f" in {site.room} on {storey_words(result, site.storey)}"
     place = site.description or ""
     place = place.replace("above the ground", "above the floor") if site.room else place
     return f"{place}{name}: at {position(site.position_m)} m{on_map}"
@@ -60,9 +77,9 @@ def _robustness(result: RunResult) -> list[str]:
     sites = result.summary.robustness.alternatives[number - 1].sites
     moved = [s for s in sites if s.position_m not in [o.position_m for o in result.best.sites]]
     return [
-        f"Alternative {number}, with a station {where((moved or sites)[0])}, is more robust. Under "
-        f"the worst of the changed assumptions the {result.goal} is {score_of(result, theirs)}, "
-        f"against {score_of(result, own)}."
+        f"Alternative {number}, with a station {where(result, (moved or sites)[0])}, is more "
+        f"robust. Under the worst of the changed assumptions the {result.goal} is "
+        f"{score_of(result, theirs)}, against {score_of(result, own)}."
     ]
 
 
@@ -88,7 +105,7 @@ def _no_service(result: RunResult) -> list[str]:
         lines = [f"No site serves anyone: none of the {candidates} gives any user {service}."]
     if best.metrics.max_mbps == 0:
         return [*lines, "No signal arrives. Check where the users are, and the scene's size."]
-    lines += [f"The best plan found has a station {where(site)}." for site in best.sites]
+    lines += [f"The best plan found has a station {where(result, site)}." for site in best.sites]
     return [*lines, f"Its fastest user gets {rate(best.metrics.max_mbps)} Mbit/s."]
 
 
@@ -105,7 +122,11 @@ def _mounting(result: RunResult) -> list[str]:
             aimed = ", facing down" if site.tilt_deg == 90 else aimed
         idle = "" if (server[rates > 0] == number - 1).any() else " It is no user's best server."
         first = [other.position_m for other in best.sites].index(site.position_m) + 1
-        place = where(site) if first == number else f"beside station {first}, as a further sector"
+        place = (
+            where(result, site)
+            if first == number
+            else f"beside station {first}, as a further sector"
+        )
         lines.append(f"Mount {name} {place}{aimed}.{idle}")
     return lines or ["Mount no new station."]
 
@@ -122,8 +143,8 @@ def _service(result: RunResult) -> list[str]:
         if metrics.checked_coverage is not None:
             lines[0] = (
                 f"{percent(metrics.checked_coverage)} of the area gets {service}, on points that "
-                f"the search never saw ({percent(metrics.coverage)} on its own). The mean link "
-                f"rate is {rate(metrics.mean_mbps)} Mbit/s."
+                f"the search never saw ({percent(metrics.coverage)} on those that it did). The "
+                f"mean link rate is {rate(metrics.mean_mbps)} Mbit/s."
             )
     else:
         cap_mbps = result.link_budget.most_throughput_mbps
@@ -152,10 +173,7 @@ def _service(result: RunResult) -> list[str]:
 
 def score_of(result: RunResult, score: float, is_bound: bool = False) -> str:
     """A score with its unit. A share is rounded down, or up if it `is_bound`."""
-    unit = OBJECTIVES[result.settings.plan.objective].unit
-    if score < 0:
-        return "0, with users in outage"
-    return f"{rate(score)} {unit}" if unit else (shortfall if is_bound else percent)(score)
+    return score_in(OBJECTIVES[result.settings.plan.objective].unit, score, is_bound)
 
 
 def _rooms(result: RunResult) -> list[str]:
@@ -167,8 +185,7 @@ def _rooms(result: RunResult) -> list[str]:
         for share, name, n in sorted(known)
         if share < 0.5
     ]
-    more = ", and more" * (len(low) > _ROOMS_LISTED)
-    return [f"Less than half is covered of: {', '.join(low[:_ROOMS_LISTED])}{more}."] if low else []
+    return [f"Rooms that are less than half covered: {some_of(low, _ROOMS_LISTED)}."] if low else []
 
 
 def _beams(result: RunResult) -> list[str]:

@@ -11,3 +11,11 @@ class Table:
     headings: list[str]
     rows: list[list[str]]
     is_detail: bool = False  # a report folds it away
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Whether each column holds figures, which stand to the right. The first names the row."""
+        return [
+            column > 0 and not any(row[column].lstrip("-")[:1].isalpha() for row in self.rows)
+            for column in range(len(self.headings))
+        ]

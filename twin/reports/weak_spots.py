@@ -14,7 +14,7 @@ from twin.scenes.grids import map_lines, on_grid
 from twin.study.maps import Mapper
 from twin.units import BoolArray, FloatArray, IntArray
 
-_MOST_UNCOVERED, _WEAKEST, _PATCHES = 15, 5, 8
+_MOST_UNCOVERED, _WEAKEST, _PATCH_LETTERS = 15, 5, "ABCDEFGH"
 
 
 @dataclass(frozen=True)
@@ -67,22 +67,24 @@ class Served:
         )
 
 
-def weak_table(mapper: Mapper) -> Table | None:
-    """The uncovered and the weakest users, or an area's largest patches without coverage."""
-    if mapper.result.users.sampled:
-        return _patches(mapper)
-    served = Served.of(mapper.result)
-    lacking = int((~served.is_covered).sum())
-    title = "The weakest users" if not lacking else "Uncovered users, and the weakest of the rest"
-    title += f" ({_MOST_UNCOVERED} of {lacking:,} uncovered)" * (lacking > _MOST_UNCOVERED)
-    headings = ["user", "position (m)", "station", "Mbit/s", "SINR (dB)", "margin (dB)"]
-    return Table(title, headings, [*map(served.cells, served.listed)])
+@dataclass(frozen=True)
+class Patch:
+    """Adjoining cells of a map that are not covered."""
+
+    letter: str
+    area_m2: float
+    spot_m: tuple[float, float]  # the cell nearest its middle
+    layer: int
+    storey: str
 
 
-def _patches(mapper: Mapper) -> Table | None:
+def uncovered_patches(mapper: Mapper) -> list[Patch]:
+    """The largest, where demand is an area."""
+    result, cells = mapper.result, mapper.cells
+    if not result.users.sampled:
+        return []
     from scipy import ndimage
 
-    result, cells = mapper.result, mapper.cells
     lacks = cells.traced & ~(measure(result, mapper.gain(result.index()), "margin") >= 0)
     x_m, y_m = lines_m = map_lines(result.summary.area_m, result.settings)
     cell_m2, found = (x_m[1] - x_m[0]) * (y_m[1] - y_m[0]), []
@@ -90,14 +92,26 @@ def _patches(mapper: Mapper) -> Table | None:
         own = cells.layer == layer
         labels = ndimage.label(on_grid(lines_m, cells.points_m[own], lacks[own]) == 1)[0]
         sizes = np.bincount(labels.ravel())[1:]
-        for label in np.argsort(-sizes, kind="stable")[:_PATCHES]:
+        for label in np.argsort(-sizes, kind="stable")[: len(_PATCH_LETTERS)]:
             row, column = np.nonzero(labels == label + 1)
             middle = (np.hypot(row - row.mean(), column - column.mean())).argmin()
             spot_m = x_m[column[middle] :][:2].mean(), y_m[row[middle] :][:2].mean()
-            found.append((sizes[label] * cell_m2, position(spot_m), name))
-    width = 3 if result.settings.indoor else 2
-    rows = [[f"{m2:,.1f}", *rest][:width] for m2, *rest in sorted(found, reverse=True)[:_PATCHES]]
-    headings = ["m²", "around (m)", "storey"][:width]
-    return (
-        Table("The largest patches of the map without coverage", headings, rows) if rows else None
-    )
+            found.append((sizes[label] * cell_m2, spot_m, layer, name))
+    lettered = zip(_PATCH_LETTERS, sorted(found, reverse=True), strict=False)
+    return [Patch(letter, *patch) for letter, patch in lettered]
+
+
+def weak_table(mapper: Mapper, patches: list[Patch]) -> Table | None:
+    """The uncovered and the weakest users, or an area's `patches`."""
+    if mapper.result.users.sampled:
+        width = 4 if mapper.result.settings.indoor else 3
+        rows = [[p.letter, f"{p.area_m2:,.1f}", position(p.spot_m), p.storey] for p in patches]
+        headings = ["patch", "m²", "around (m)", "storey"]
+        title = "The largest patches of the map without coverage"
+        return Table(title, headings[:width], [row[:width] for row in rows]) if rows else None
+    served = Served.of(mapper.result)
+    lacking = int((~served.is_covered).sum())
+    title = "The weakest users" if not lacking else "Uncovered users, and the weakest of the rest"
+    title += f" ({_MOST_UNCOVERED} of {lacking:,} uncovered)" * (lacking > _MOST_UNCOVERED)
+    headings = ["user", "position (m)", "station", "Mbit/s", "SINR (dB)", "margin (dB)"]
+    return Table(title, headings, [*map(served.cells, served.listed)])

@@ -16,13 +16,19 @@ QUANTITIES = {
 }
 # Those of the serving station's paths, which have to be traced.
 OF_PATHS = {"delay-spread": "RMS delay spread (ns)", "k-factor": "Rician K-factor (dB)"}
-NO_COVERAGE_DB = -10
+_NO_COVERAGE_DB = -10
 # The quantities in exported files, by the names that they have there.
 COLUMNS = {"link_rate_mbps": "rate", "sinr_db": "sinr", "path_gain_db": "gain", "server": "server"}
 
 
+def no_coverage_db(result: RunResult) -> int:
+    """The SNR under which a map shows nothing. No spot that meets the threshold is under it."""
+    needed = result.link_budget.sinr_for(result.settings.plan.threshold_mbps)
+    return min(_NO_COVERAGE_DB, int(np.ceil(to_db(needed))) - 1)
+
+
 def measure(
-    result: RunResult, gain: FloatArray, quantity: str, least_snr_db: float = NO_COVERAGE_DB
+    result: RunResult, gain: FloatArray, quantity: str, least_snr_db: float | None = None
 ) -> FloatArray:
     """(P,) a quantity where (N, P) gains reach; NaN where there is no coverage."""
     if quantity not in QUANTITIES:
@@ -44,6 +50,6 @@ def measure(
         "sinr": to_db(sinr),
         "server": server + 1.0,
     }
-    return np.where(
-        snr_db > (-np.inf if quantity == "gain" else least_snr_db), values[quantity], np.nan
-    )
+    if least_snr_db is None:
+        least_snr_db = -np.inf if quantity == "gain" else no_coverage_db(result)
+    return np.where(snr_db > least_snr_db, values[quantity], np.nan)

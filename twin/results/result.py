@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from twin.agents.policy import Policy
 from twin.demand.users import Users
@@ -18,7 +19,7 @@ from twin.radio.stations import Stations
 from twin.results.maps import Maps
 from twin.results.records import Placement, Summary
 from twin.scenes.scene import Scene
-from twin.settings import Settings, validated
+from twin.settings import Box, Settings, validated
 from twin.units import FloatArray, IntArray
 
 
@@ -141,6 +142,13 @@ class RunResult:
         """The objective's name in a sentence."""
         kind = OBJECTIVES[self.settings.plan.objective]
         return (self.users.sampled and kind.for_an_area) or kind.description
+
+    @cached_property
+    def frame_m(self) -> Box:
+        """What a picture holds: the area's xmin, ymin, xmax and ymax, or indoors its rooms'."""
+        rooms = shapely.union_all([one.room.outline for one in self.summary.rooms or ()])
+        box: Box = ((rooms & self.summary.area).buffer(0.5) or self.summary.area).bounds
+        return box
 
     @cached_property
     def link_budget(self) -> LinkBudget:

@@ -140,7 +140,7 @@ def _assemble(
         faces = np.vstack([faces, ground_faces + len(vertices_m)])
         vertices_m = np.vstack([vertices_m, ground_vertices_m])
         material = np.concatenate([material, np.full(len(ground_faces), len(names))])
-        materials.append(of_ground)
+        materials.append(replace(of_ground, basis=of_ground.basis.replace("declared", "assumed")))
         notes.append(added[1])
     if file.poles:
         notes.append(f"{len(file.poles):,} street lamps, poles and masts are mapped.")

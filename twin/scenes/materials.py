@@ -1,12 +1,14 @@
 """From the material names in a file to ITU-R P.2040 materials."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from twin.errors import InputError
+from twin.phrases import some_of
 from twin.scenes.constructions import CONSTRUCTIONS
 from twin.settings import LayerSettings, MaterialSettings
 from twin.units import IntArray
@@ -67,7 +69,10 @@ _NEAREST_LAW = {
     "clear_acrylic": (2.58, 0.0001, 1.6524),
 }
 _GROUND_SUBSTITUTE = "concrete"
-_SET = "set under [materials]"
+# What a material's `basis` says.
+_SET, _DECLARED, _NAMED = "set under [materials]", "declared", "from its name"
+BY_DEFAULT = "the default"
+_MOST_DESCRIBED = 8
 _WHAT_IT_IS = ("itu", "permittivity", "conductivity_s_m")
 
 
@@ -98,11 +103,25 @@ class Material:
             for m in self.layers or [self]
         ]
         rough = f", scattering {self.scattering:.2g}" if self.scattering else ""
-        return f"{' + '.join(slabs)}{rough} ({self.basis})"
+        return f"{' + '.join(slabs).replace('vacuum', 'air')}{rough} ({self.basis})"
 
     def is_called(self, name: str) -> bool:
         """Whether `name` is this material's name in the file, or its ITU material."""
         return _plain(name) in (_plain(self.name), _plain(self.itu or self.name))
+
+
+def describe_all(materials: Sequence[Material]) -> list[str]:
+    """A sentence for each. Of many, those that the file settles are only counted."""
+    if len(materials) <= _MOST_DESCRIBED:
+        return [f'Material "{one.name}": {one.describe()}.' for one in materials]
+    chosen = defaultdict[str, list[str]](list)
+    for one in materials:
+        if one.basis not in (_DECLARED, _NAMED):
+            chosen[one.describe()].append(f'"{one.name}"')
+    lines = [f"Material {some_of(names)}: {described}." for described, names in chosen.items()]
+    if rest := len(materials) - sum(map(len, chosen.values())):
+        lines.append(f"Materials as the file declares or names them: {rest:,}. See twin inspect.")
+    return lines
 
 
 def _plain(name: str) -> str:
@@ -150,9 +169,8 @@ def _with(material: Material, given: LayerSettings, basis: str) -> Material:
             raise InputError(
                 f'[materials] gives "{material.name}" a layer of foliage or absorber: no slab.'
             )
-        material = replace(
-            layers[0], scattering=material.scattering
-        )  # it counts as its outer layer
+        # A layered wall counts as its outer layer.
+        material = replace(layers[0], scattering=material.scattering)
         changes |= {"layers": layers, "thickness_m": sum(layer.thickness_m for layer in layers)}
     return replace(material, **changes)
 
@@ -168,11 +186,11 @@ def map_materials(
     materials = []
     for name in names:
         itu = itu_in(name)
-        material = Material(name, itu or default, "from its name" if itu else "the default")
+        material = Material(name, itu or default, _NAMED if itu else BY_DEFAULT)
         if _plain(name) in CONSTRUCTIONS:
             material = _with(material, MaterialSettings(itu=name), "")
         if name in declared:
-            material = _with(material, declared[name], "declared")
+            material = _with(material, declared[name], _DECLARED)
         materials.append(material)
     renamed = [_overridden(material, overrides) for material in materials]
     for key in overrides:

@@ -58,9 +58,9 @@ def used_columns(sheet: Sheet, scene: Scene) -> set[str]:
 def refuse_other_heights(sheet: Sheet) -> None:
     """Refuse a table with neither z nor height, but a column that may be meant as one."""
     if "z" not in sheet and "height" not in sheet:
-        for name in sheet.columns.keys() & _OTHER_HEIGHTS:
+        if others := [sheet.headings[name] for name in sheet.columns if name in _OTHER_HEIGHTS]:
             raise InputError(
-                f'{sheet.path}: the column "{sheet.headings[name]}" could be above the ground or '
+                f'{sheet.path}: the column "{others[0]}" could be above the ground or '
                 "above the sea. Name it height (above the ground) or z (the scene's), or remove it."
             )
         sheet.refuse_lookalike("height")
@@ -78,9 +78,10 @@ def level_positions_m(sheet: Sheet, scene: Scene) -> FloatArray:
         )
     if scene.crs and "latitude" in sheet and "longitude" in sheet:
         apart_m = np.linalg.norm(_from_degrees(sheet, scene, np.nan) - xy_m, axis=1)
-        for row in np.flatnonzero(apart_m > _SAME_PLACE_M):
+        if (differs := apart_m > _SAME_PLACE_M).any():
+            row = int(differs.argmax())
             raise sheet.fail(
-                int(row),
+                row,
                 f"x and y are {apart_m[row]:,.0f} m from the latitude and longitude. "
                 "Remove the pair of columns that is wrong.",
             )

@@ -37,7 +37,7 @@ class Shells:
             (self.glazed, "only a shell with windows in {}, with a standard interior loss"),
             (self.modelled, "modelled in {}, and traced as drawn"),
         )
-        found = "; ".join(text.format(counted(n, "building")) for n, text in kinds if n)
+        found = "; ".join(text.format(counted(n, "structure")) for n, text in kinds if n)
         basis = "raytrace.interiors overrides this" if mode == "auto" else "as set"
         return f"Interiors: {found or 'no closed building was found'} ({basis})."
 

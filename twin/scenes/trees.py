@@ -42,7 +42,8 @@ def read_trees(path: Path, scene: Scene) -> tuple[FloatArray, list[str]]:
         if not len(shapes):
             raise InputError(f"none of its trees is near {scene.name}. Check its coordinates.")
         height_m, radius_m, base_m = _completed(shapes, sizes_m)
-        for n in np.flatnonzero(~_are_possible(shapes, sizes_m)):
+        if not (possible := _are_possible(shapes, sizes_m)).all():
+            n = int(possible.argmin())
             raise InputError(
                 f"tree {n + 1} would be {height_m[n]:g} m tall, with a crown "
                 f"{2 * radius_m[n]:g} m wide from {base_m[n]:g} m up. Give its sizes in metres."

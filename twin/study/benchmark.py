@@ -28,7 +28,7 @@ def trials(
     settings = study.scenario.settings
     if settings.plan.target_percent or settings.plan.budget or study.scenario.held_out:
         raise InputError("a benchmark is for a number of sites, and one drop of users.")
-    for name in (name for name, entry in agents.items() if entry.needs_table):
+    if name := next((name for name, entry in agents.items() if entry.needs_table), None):
         raise InputError(f"the agent {name} tries every candidate, so it has no place here.")
     places = study.scenario.candidates.place.max() + 1
     usual = [max(round(share * places), settings.plan.sites) for share in _SHARES]

@@ -10,10 +10,10 @@ from twin.mounts.listed import read_sites
 from twin.mounts.mount import Mount
 from twin.mounts.registry import find_mounts
 from twin.mounts.walls import Wall
-from twin.phrases import counted
+from twin.phrases import counted, some_of
 from twin.scenes.areas import Area, asked_area, default_area
 from twin.scenes.load import read_scene
-from twin.scenes.materials import Material, at_frequency
+from twin.scenes.materials import BY_DEFAULT, Material, at_frequency
 from twin.scenes.roughness import roughened
 from twin.scenes.scene import Scene
 from twin.settings import Box, Settings
@@ -71,10 +71,12 @@ def inspect(settings: Settings) -> Inspection:
             materials.append(material)
             problems.append(str(error))
     if settings.raytrace.diffuse:
-        materials = [roughened(m, settings.radio.frequency_hz) for m in materials]
-    if unknown := sum(material.basis == "the default" for material in materials):
+        factor = settings.raytrace.roughness_factor
+        materials = [roughened(m, settings.radio.frequency_hz, factor) for m in materials]
+    if unknown := [f'"{m.name}"' for m in materials if m.basis == BY_DEFAULT]:
         problems.append(
-            f"{unknown} material names say nothing and got the default. Map them under [materials]."
+            f"the file does not say what {some_of(unknown)} is made of, so that is taken as "
+            f"{settings.scene.material}. Map it under [materials]."
         )
     mounts: list[Mount] = []
     spacing_m = area = None

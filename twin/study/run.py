@@ -19,7 +19,7 @@ from twin.progress import log
 from twin.results.records import Placement, SceneRecord, Summary
 from twin.results.result import RunResult, ScoredCandidates, Trace
 from twin.results.versions import versions
-from twin.scenes.materials import Material
+from twin.scenes.materials import Material, describe_all
 from twin.settings.sources import portable
 from twin.study.doubts import next_survey, unmeasured
 from twin.study.partial import Answered, answer_on_demand
@@ -58,8 +58,8 @@ def prepare(scenario: ScenarioLike, options: Mapping[str, Any]) -> tuple[Request
         shares = " or ".join(name for name, kind in OBJECTIVES.items() if kind.binary)
         raise InputError(f"a target needs the objective {shares}, not {plan.objective}.")
     people, is_costed = request.settings.users, has_target or plan.budget is not None
-    for name in set(request.settings.agents) - known.keys():
-        raise InputError(f'unknown agent "{name}". The agents are {", ".join(AGENTS)}.')
+    if unknown := [name for name in request.settings.agents if name not in known]:
+        raise InputError(f'unknown agent "{unknown[0]}". The agents are {", ".join(AGENTS)}.')
     agents = {name: known[name] for name in request.settings.agents}
     stations = plan.sites + len(plan.fixed_m)
     if stations < kind.servers and not is_costed:
@@ -128,7 +128,7 @@ def _traced_materials(study: Study) -> Sequence[Material]:
 def _notes(study: Study) -> list[str]:
     """How the input was read, with every default and substitution."""
     notes, settings = study.scenario.scene.description, study.scenario.settings
-    notes += [f'Material "{m.name}": {m.describe()}.' for m in _traced_materials(study)]
+    notes += describe_all(_traced_materials(study))
     if settings.channel == "raytrace" and settings.raytrace.solver == "sionna":
         notes.append(
             "Scores are PathSolver's, with its own diffraction, hollow buildings and one slab "

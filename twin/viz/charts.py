@@ -18,7 +18,7 @@ from twin.results.result import RunResult
 from twin.units import FloatArray
 from twin.viz.figures import lettered, new_axes, styled
 from twin.viz.layers import INK, Picture
-from twin.viz.pictures import STATION
+from twin.viz.pictures import INTERIOR, STATION
 
 
 def draw_plan(axes: Axes, picture: Picture, area_m: Sequence[float]) -> None:
@@ -96,7 +96,10 @@ def plan(picture: Picture, area_m: Sequence[float], rooms: Sequence[RoomRecord] 
     """The plan view, with the names and the coverage of `rooms`."""
     axes = new_axes("x (m)", "y (m)", *(5.5, 8.4) if rooms else (3.3,))
     draw_plan(axes, picture, area_m)
-    key = [Patch(color=colour, label=meaning) for colour, meaning in picture.key]
+    # From above, roofs hide what is indoors.
+    key = [
+        Patch(color=colour, label=meaning) for colour, meaning in picture.key if colour != INTERIOR
+    ]
     if key:
         axes.figure.legend(handles=key, loc="outside lower center", ncols=2, fontsize=6)
     size = np.clip(40 / np.sqrt(len(rooms) + 1), 4, 8)
@@ -150,7 +153,8 @@ def rate_distributions(result: RunResult) -> Axes:
     curves = {
         p.agent: distribution(result.user_rates_mbps(p.agent), weights) for p in result.placements
     }
-    return lines(curves, "Link rate (Mbit/s)", "Users at or below (%)")
+    whom = "Area" if result.users.sampled else "Users"
+    return lines(curves, "Link rate (Mbit/s)", f"{whom} at or below (%)")
 
 
 def cost_curve(result: RunResult) -> Axes | None:

@@ -11,9 +11,10 @@ from twin.errors import InputError
 from twin.phrases import figure, percent
 from twin.planning.objectives import OBJECTIVES
 from twin.planning.problem import attained
+from twin.radio.antenna import direction_of
 from twin.radio.stations import Stations
 from twin.results.maps import FACADES, GROUND, Cells, storey_layers
-from twin.results.quantities import NO_COVERAGE_DB, OF_PATHS, QUANTITIES
+from twin.results.quantities import OF_PATHS, QUANTITIES, no_coverage_db
 from twin.results.result import RunResult
 from twin.scenes.areas import default_area
 from twin.scenes.probe import UP
@@ -70,10 +71,10 @@ def stage_of(
     result: RunResult, layer: int = GROUND, camera: Camera | None = None, **limits: Any
 ) -> Stage:
     """The scene around a result's area; for indoors, cut away at the storey of a layer."""
-    stage = Stage(result.scene, result.summary.area_m)
+    stage = Stage(result.scene, result.frame_m)
     for name, own in storey_layers(result.scene, result.settings).items():
         if own == layer:
-            stage = Stage.cut_away(result.scene, result.summary.area_m, name)
+            stage = Stage.cut_away(result.scene, result.frame_m, name)
     return replace(stage, camera=camera, **limits)
 
 
@@ -87,11 +88,8 @@ def station_layers(stage: Stage, stations: Stations) -> list[Layer]:
     shown = np.flatnonzero(stage.shows(stations.positions_m))
     stations, numbers = stations[shown], (shown + 1)[: len(shown) * (len(stations) > 1)].tolist()
     points_m, radius_m = stations.positions_m, stage.size_m / 80
-    bearing, tilt = np.radians(stations.aim_deg).T
-    right = np.column_stack([np.cos(bearing), -np.sin(bearing), 0 * tilt])
-    aim = np.column_stack(
-        [np.sin(bearing) * np.cos(tilt), np.cos(bearing) * np.cos(tilt), -np.sin(tilt)]
-    )
+    aim = direction_of(stations.aim_deg)
+    right = direction_of(stations.aim_deg * [1, 0] + [90, 0])
     neck_m, tip_m = points_m + 4 * radius_m * aim, points_m + 6.5 * radius_m * aim
     up = np.cross(right, aim)
     rim = [
@@ -205,13 +203,11 @@ def coverage_picture(
     """Coverage on the ground, with the users."""
     overlay, scale = coverage_overlay(result, stage, coverage, quantity)
     present = {layer.name for layer in overlay if len(layer.corners_m)}
+    too_weak = f"no coverage: SNR under {no_coverage_db(result)} dB"
     meanings = {
         "stations": (STATION, "station and its direction"),
         "paths": (PATH, "strongest paths to one user"),
-        "no coverage": (
-            NO_COVERAGE,
-            "no path" if quantity == "gain" else f"no coverage: SNR under {NO_COVERAGE_DB} dB",
-        ),
+        "no coverage": (NO_COVERAGE, "no path" if quantity == "gain" else too_weak),
         "indoors": (INTERIOR, "indoors, not traced"),
         "users without coverage": (INK, "user without coverage"),
     }
@@ -241,6 +237,8 @@ def walls_picture(result: RunResult, stage: Stage) -> Picture:
     """Every mounting point, coloured by the score of one station there."""
     index, scores, near = wall_scores(result)
     settings, candidates = result.settings, result.candidates
+    unit = OBJECTIVES[settings.plan.objective].unit
+    scores = scores if unit else 100 * scores
     scale_of, shown = scores, stage.shows(candidates.positions_m[index])
     index, scores, near = index[shown], scores[shown], near[shown]
     points_m, outward = candidates.positions_m[index], candidates.facing[index]
@@ -281,8 +279,7 @@ def walls_picture(result: RunResult, stage: Stage) -> Picture:
         overlay.append(
             Layer("wall points", points_m[:, None], values=scores, radius_m=radius_m, lit=False)
         )
-    kind = OBJECTIVES[settings.plan.objective]
-    label = f"{result.goal.capitalize()} ({kind.unit or 'share'})"
+    label = f"{result.goal.capitalize()} ({unit or '%'})"
     scale = Scale.spanning(label, scale_of, "plasma")
     key = [(STATION, "recommended site")]
     key += [(NEAR_OPTIMAL, f"attained {NEAR_OPTIMAL_ATTAINED} or more")] * bool(near.any())

@@ -65,7 +65,7 @@ def as_file(mappers: list[Mapper], choice: Choice, path: Path) -> Path:
     if path.suffix.lower() != ".png":
         from twin.viz import charts, figures
 
-        area_m = mappers[0].result.summary.area_m
+        area_m = mappers[0].result.frame_m
         return figures.save(charts.plan(choice.picture(mappers[0]), area_m), path)
     check_named_file(path, "view", MARK.encode(), overwrite=True)
     with Painter() as painter:

@@ -9,6 +9,7 @@ from twin.arrays import unit
 from twin.scenes import geo
 from twin.scenes.grids import draped_quads, grid_lines
 from twin.scenes.ground import level_ground
+from twin.scenes.interior import Interior
 from twin.scenes.planes import find_planes
 from twin.scenes.probe import UP, is_upright
 from twin.scenes.scene import Scene
@@ -47,6 +48,7 @@ class Stage:
     area_m: Box
     max_faces: int = _MAX_FACES
     storey_m: tuple[float, float] | None = None  # in a cut-away, the z of this floor and the next
+    interior: Interior | None = None  # and the rooms of the whole building
     camera: Camera | None = None  # unset, the view that hides least is chosen
 
     @classmethod
@@ -70,12 +72,20 @@ class Stage:
             scene.crs,
             ground=(len(scene.materials),),
         )
-        return cls(cut, area_m, storey_m=(floor_m, floors_m[floors_m.index(floor_m) + 1]))
+        storey_m = floor_m, floors_m[floors_m.index(floor_m) + 1]
+        return cls(cut, area_m, storey_m=storey_m, interior=scene.interior)
 
     def shows(self, points_m: FloatArray) -> BoolArray:
-        """(N,) whether each point is in the picture: in a cut-away, whether it is on its storey."""
-        low_m, high_m = self.storey_m or (-np.inf, np.inf)
-        return (points_m[:, 2] >= low_m) & (points_m[:, 2] < high_m)
+        """(N,) whether each point is in the picture.
+
+        A cut-away has those that are level with its storey, and those high up in one of its rooms.
+        """
+        if not (self.storey_m and self.interior):
+            return np.ones(len(points_m), dtype=bool)
+        (low_m, high_m), room = self.storey_m, self.interior.room_at(points_m)
+        floor_m = np.array([*self.interior.storeys.values()])[self.interior.storey[room]]
+        is_level = (points_m[:, 2] >= low_m) & (points_m[:, 2] < high_m)
+        return is_level | ((room >= 0) & (floor_m == low_m))
 
     @cached_property
     def size_m(self) -> float:

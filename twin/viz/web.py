@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_hex
 
-from twin.arrays import unit
-from twin.viz.layers import INK, PAPER, Layer, Picture, Scale, welded
+from twin.viz.layers import INK, PAPER, VIEW_ANGLE_DEG, Layer, Picture, Scale, welded
 
 Json = dict[str, Any]
+# Plotly's view is 45° high, so its eye stands nearer than a picture's for the same frame.
+_NEARER = 1.08 * np.tan(np.radians(VIEW_ANGLE_DEG / 2)) / np.tan(np.radians(45 / 2))
 
 
 def typed(values: Any, kind: str = "f4") -> Json:
@@ -65,15 +66,20 @@ def view(picture: Picture) -> Json:
     """The traces and the layout of a picture in 3D."""
     layers = [one for one in picture.backdrop + picture.overlay if len(one.corners_m)]
     origin_m = picture.origin_m
-    size_m = np.ptp(np.vstack([one.corners_m.reshape(-1, 3) for one in layers]), axis=0) + 1e-3
-    traces = [_trace(layer, origin_m, size_m.max()) for layer in layers]
+    corners_m = np.vstack([one.corners_m.reshape(-1, 3) for one in layers]) - origin_m
+    half_m = np.abs(corners_m).max(axis=0) + 1  # of a box about the focus, which the view turns on
+    size_m = 2 * half_m.max()
+    traces = [_trace(layer, origin_m, size_m) for layer in layers]
     traces += [
         {"type": "scatter3d", "mode": "text", "text": [one.text], "textfont": {"color": INK}}
         | _xyz((one.centre_m - origin_m)[None])
         for one in picture.labels
     ]
-    ratio, eye = size_m / size_m.max(), 1.45 * unit(picture.eye_m - picture.focus_m)
-    scene: Json = {f"{axis}axis": {"visible": False} for axis in "xyz"}
+    ratio, eye = half_m / half_m.max(), _NEARER * (picture.eye_m - origin_m) / size_m
+    scene: Json = {
+        f"{axis}axis": {"visible": False, "range": [-m, m]}
+        for axis, m in zip("xyz", half_m.tolist(), strict=True)
+    }
     scene |= {"aspectratio": dict(zip("xyz", ratio.tolist(), strict=True)), "dragmode": "turntable"}
     scene |= {"camera": {"eye": dict(zip("xyz", eye.tolist(), strict=True))}, "hovermode": False}
     layout = {"scene": scene, "paper_bgcolor": PAPER, "showlegend": False}

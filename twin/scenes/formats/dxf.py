@@ -106,8 +106,9 @@ def _expanded(
 def _built(names: list[str], settings: SceneSettings) -> list[str]:
     """The layers asked for; else those named for walls, glazing or a material; else all."""
     if asked := {name.casefold() for name in settings.dxf_layers}:
-        for name in asked - {name.casefold() for name in names}:
-            raise InputError(f'it has no lines on a layer "{name}", only on {", ".join(names)}.')
+        if absent := sorted(asked - {name.casefold() for name in names}):
+            known = ", ".join(names)
+            raise InputError(f'it has no lines on a layer "{absent[0]}", only on {known}.')
         return [name for name in names if name.casefold() in asked]
     plausible = [name for name in names if not re.search(_NOT_BUILT, name.lower())]
     named = [
