@@ -10,6 +10,7 @@ from shapes import QUICK, friis_db, gain_db
 
 import twin
 from twin.calibration.measurements import read_survey
+from twin.reports.run_facts import facts
 from twin.reports.run_words import recommendation
 from twin.study.maps import Mapper
 
@@ -104,6 +105,7 @@ def test_a_plan_takes_its_margin_from_the_fit_and_says_what_was_not_measured(noi
     high = twin.run(**options, walls={"height_m": 12}, **{"radio.model_error_db": 5})
     assert high.settings.radio.model_error_db == 5
     assert "station heights of 4 m. This plan has 12 m" in " ".join(recommendation(high))
+    assert "Calibration" in facts(high).keys() - facts(result).keys()
 
 
 def test_the_next_measurement_is_where_the_plans_differ(noisy, tmp_path):

@@ -48,6 +48,8 @@ def facts(result: RunResult) -> Facts:
     elif best.sites:
         bound = "the best plan" if result.summary.optimality.proved else "an upper bound"
         found["From the optimum"] = shortfall(best.gap), f"below {bound}, among the candidates"
+    if result.summary.unmeasured:
+        found["Calibration"] = "untested", "at some of this plan's heights or distances"
     if other := sturdier(result):
         number, own, theirs = other
         worst = f"at worst {score_of(result, theirs)}, against {score_of(result, own)}"

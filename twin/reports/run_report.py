@@ -11,12 +11,14 @@ from twin.reports import run_words as words
 from twin.reports.page import PAGE_FACES, Page, publish
 from twin.reports.run_facts import facts
 from twin.reports.run_plan import plan_data
-from twin.reports.weak_spots import uncovered_patches, weak_table
+from twin.reports.weak_spots import Patch, Served, uncovered_patches, weak_table
 from twin.results.maps import GROUND, storey_layers
 from twin.results.result import RunResult
 from twin.study.maps import Mapper
 from twin.viz import charts, pictures
+from twin.viz.layers import Picture
 from twin.viz.offscreen import Painter
+from twin.viz.stage import Stage
 
 
 def report_run(painter: Painter, mapper: Mapper, folder: Path) -> None:
@@ -29,20 +31,6 @@ def report_run(painter: Painter, mapper: Mapper, folder: Path) -> None:
     if len(stages[GROUND].faces_m) > PAGE_FACES:
         light[GROUND] = replace(stages[GROUND], max_faces=PAGE_FACES)
         view = pictures.coverage_picture(result, light[GROUND], covered[GROUND])
-
-    def plans() -> Iterator[tuple[str, Axes]]:
-        area_m = result.frame_m
-        for name, layer in storeys.items():
-            rooms = [room for room in result.summary.rooms or () if room.storey_name == name]
-            yield f"{name}, from above", charts.plan(drawn[layer], area_m, rooms)
-        if not storeys:
-            yield "Link rate from above", charts.plan(view, area_m)
-        if not storeys and len(covered[GROUND].stations) > 1:
-            overlay, scale = pictures.coverage_overlay(
-                result, light[GROUND], covered[GROUND], "server"
-            )
-            servers = replace(view, overlay=overlay, scale=scale)
-            yield "Which station serves where", charts.plan(servers, area_m)
 
     def make_page() -> Page:
         patches = uncovered_patches(mapper)
@@ -58,7 +46,7 @@ def report_run(painter: Painter, mapper: Mapper, folder: Path) -> None:
             result.summary.settings,
             facts(result),
             plan_data(mapper, light, patches),
-            dict(plans()),
+            dict(_plans(result, light, covered, drawn | {GROUND: view}, patches)),
         )
 
     stills = {
@@ -67,6 +55,39 @@ def report_run(painter: Painter, mapper: Mapper, folder: Path) -> None:
     }
     stills |= {f"{name}, cut away": drawn[n] for name, n in storeys.items() if n != GROUND}
     publish(painter, folder, view, stills, make_page)
+
+
+def _plans(
+    result: RunResult,
+    stages: dict[int, Stage],
+    covered: dict[int, pictures.Coverage],
+    drawn: dict[int, Picture],
+    patches: list[Patch],
+) -> Iterator[tuple[str, Axes]]:
+    """What stands in for the explorable plan on paper. Crosses mark what the first table lists."""
+    served, storeys = Served.of(result), storey_layers(result.scene, result.settings)
+    for name, layer in (storeys or {"": GROUND}).items():
+        rooms = [room for room in result.summary.rooms or () if room.storey_name == name]
+        users = served.listed[stages[layer].shows(served.users_m[served.listed])]
+        spots_m = {one.letter: one.spot_m for one in patches if one.layer == layer}
+        spots_m |= {str(user + 1): served.users_m[user] for user in users}
+        plan = charts.plan(_without_paths(drawn[layer]), result.frame_m, rooms)
+        yield (
+            f"{name}, from above" if name else "Link rate from above",
+            charts.marked(plan, spots_m),
+        )
+    if not storeys and len(covered[GROUND].stations) > 1:
+        overlay, scale = pictures.coverage_overlay(
+            result, stages[GROUND], covered[GROUND], "server"
+        )
+        servers = _without_paths(replace(drawn[GROUND], overlay=overlay, scale=scale))
+        yield "Which station serves where", charts.plan(servers, result.frame_m)
+
+
+def _without_paths(picture: Picture) -> Picture:
+    overlay = [layer for layer in picture.overlay if layer.name != "paths"]
+    key = [entry for entry in picture.key if entry[0] != pictures.PATH]
+    return replace(picture, overlay=overlay, key=key)
 
 
 def _charts(result: RunResult) -> Iterator[tuple[str, Axes]]:

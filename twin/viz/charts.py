@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Patch
+from matplotlib.patheffects import withStroke
 
 from twin.phrases import percent
 from twin.planning.objectives import OBJECTIVES
@@ -120,6 +121,17 @@ def plan(picture: Picture, area_m: Sequence[float], rooms: Sequence[RoomRecord] 
             zorder=4,
         )
         lettered(label)
+    return axes
+
+
+@styled
+def marked(axes: Axes, spots_m: Mapping[str, Sequence[float]]) -> Axes:
+    """A plan with a labelled cross at each spot."""
+    halo = [withStroke(linewidth=1.5, foreground="white")]
+    for label, (x_m, y_m, *_) in spots_m.items():
+        style: Any = {"color": INK, "path_effects": halo, "zorder": 4.5}
+        axes.plot(x_m, y_m, "x", ms=3, mew=0.8, **style)
+        axes.annotate(label, (x_m, y_m), (2, 2), textcoords="offset points", size=6, **style)
     return axes
 
 

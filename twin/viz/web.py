@@ -72,6 +72,7 @@ def view(picture: Picture) -> Json:
     traces = [_trace(layer, origin_m, size_m) for layer in layers]
     traces += [
         {"type": "scatter3d", "mode": "text", "text": [one.text], "textfont": {"color": INK}}
+        | {"textposition": "bottom center"}
         | _xyz((one.centre_m - origin_m)[None])
         for one in picture.labels
     ]
