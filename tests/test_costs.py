@@ -169,3 +169,25 @@ def test_an_impossible_target_says_what_limits_it(obstacle, options):
     assert any(
         line.startswith("The limit is") and obstacle in line for line in recommendation(result)
     )
+
+
+def test_a_plan_over_the_budget_has_no_gap_and_is_no_alternative(tmp_path):
+    from twin.reports.run_facts import facts
+    from twin.reports.run_tables import cost_table
+
+    rows = "x,y,height,cost\n-28,-45,5,1200.5\n0,14,6,900\n28,-10,5,1500\n28,-45,5,1400"
+    (sites := tmp_path / "sites.csv").write_text(rows)
+
+    def dear(problem, rng):
+        return twin.Answer(np.argsort(-problem.tariff.cost, kind="stable")[: 2 * problem.sites : 2])
+
+    asked = {"candidates": sites, "radio": "nr-fr2", "budget": 1450, "threshold_mbps": 900}
+    asked |= {"interference": False, "plan": {"sectors": 4}, "sites": 3}
+    result = twin.run("guc-obstructed", **asked, robustness=True, agents=["exhaustive", dear])
+    other = result.placements[1]
+    assert other.cost > 1450 >= result.best.cost and other.gap is None and other.attained is None
+    assert all(plan.cost <= 1450 for plan in result.summary.robustness.alternatives)
+    assert cost_table(result).rows[-1][1] == cost_table(result).rows[-1][2]
+    alone = twin.run("guc-obstructed", **asked, agents=[dear])
+    assert "costs more than the best plan" in " ".join(recommendation(alone))
+    assert facts(alone)["From the optimum"][0] == "unknown"

@@ -166,6 +166,10 @@ class Kind:
         """Whether the score rises with a weighted sum of the users' utilities."""
         return self.utility is not None
 
+    def named(self, is_area: bool) -> str:
+        """Its name in a sentence about an area, or about users."""
+        return (is_area and self.for_an_area) or self.description
+
     def weights(self, objective: Objective) -> FloatArray:
         """(drops, users) what multiplies each user's utility."""
         return objective.weights if self.summed else objective.shares

@@ -86,7 +86,7 @@ class _Trials:
         tariff, best = self.problem.tariff, self.found[most]
         first = 0 if len(self.problem.fixed_gain) else tariff.cost.min()
         even = np.linspace(first, most, _CURVE_POINTS)
-        levels = {tariff.floor(level) for level in even}
+        levels = {tariff.floor(level) for level in even} | {tariff.of(plan)}
         levels = {level for level in levels if level < most * (1 - _SLACK)}
         for level in sorted(levels - self.found.keys(), reverse=True):
             plan = self.best(level, plan, quick=True).sites

@@ -6,12 +6,15 @@ from typing import Any
 from twin.calibration.file import Calibration
 from twin.calibration.validation import Validation, leaning
 from twin.phrases import figure, percent, position, score_in
-from twin.planning.objectives import OBJECTIVES, Kind
+from twin.planning.objectives import OBJECTIVES
 from twin.reports.table import Table
+from twin.settings import UserSettings, validated
 
 
-def _kind(settings: dict[str, Any]) -> Kind:
-    return OBJECTIVES[settings["plan"]["objective"]]
+def _goal(settings: dict[str, Any]) -> tuple[str, str]:
+    """The objective's name in a sentence, and its unit."""
+    kind = OBJECTIVES[settings["plan"]["objective"]]
+    return kind.named(validated(UserSettings, settings["users"]).are_an_area), kind.unit
 
 
 def validation_lead(validation: Validation) -> list[str]:
@@ -24,16 +27,16 @@ def validation_lead(validation: Validation) -> list[str]:
         for sites in (decision.model_sites_m, decision.reference_sites_m)
     )
     rank = "undefined" if decision.rank_correlation is None else f"{decision.rank_correlation:.2f}"
-    kind = _kind(validation.settings)
-    regret = score_in(kind.unit, max(decision.regret, 0), is_bound=True)
+    goal, unit = _goal(validation.settings)
+    regret = score_in(unit, max(decision.regret, 0), is_bound=True)
     lines = [
         validation.verdict,
         *_error(validation),
         f"{validation.model.capitalize()} mounts at ({tried}) and {validation.reference} at "
         f"({best}), {decision.distance_m:.1f} m apart. Their rank correlation over the "
         f"candidates is {rank}.",
-        f"Mounting where the model says has a regret of {regret} in the {kind.description}, from a "
-        f"best of {score_in(kind.unit, decision.best_score)}. Attained: "
+        f"Mounting where the model says has a regret of {regret} in the {goal}, from a "
+        f"best of {score_in(unit, decision.best_score)}. Attained: "
         f"{figure(decision.attained, 2)}.",
     ]
     if fading:
@@ -68,7 +71,7 @@ def errors_table(validation: Validation) -> Table:
             for count in (errors.links, errors.no_path_in_reference, errors.no_path_in_model)
         ]
         rows.append(
-            [kind, *("" if value is None else f"{value:.2f}" for value in figures), *counts]
+            [kind, *("" if value is None else f"{value:z.2f}" for value in figures), *counts]
         )
     headings = ["", "bias", "RMSE", "5%", "median", "95%"]
     headings += ["links", "no path: reference", "no path: model"]
@@ -94,14 +97,12 @@ def calibration_lead(calibration: Calibration) -> list[str]:
                 f"{model.error_db:.2f} dB."
             )
     if calibration.regret_before is not None and calibration.regret_after is not None:
-        kind = _kind(calibration.settings)
+        goal, unit = _goal(calibration.settings)
         before, after = (
-            score_in(kind.unit, max(regret, 0), is_bound=True)
+            score_in(unit, max(regret, 0), is_bound=True)
             for regret in (calibration.regret_before, calibration.regret_after)
         )
-        lines.append(
-            f"The analytic model's regret in the {kind.description} goes from {before} to {after}."
-        )
+        lines.append(f"The analytic model's regret in the {goal} goes from {before} to {after}.")
     return lines
 
 

@@ -41,7 +41,11 @@ def facts(result: RunResult) -> Facts:
     if len(best.sites) + len(fixed) > 1:
         found["Interference"] = _interference(result)
     if best.gap is None:
-        found["From the optimum"] = "unknown", "only some candidates were traced"
+        is_dearer = result.summary.optimality.untraced is None
+        why = (
+            "it costs more than the best plan" if is_dearer else "only some candidates were traced"
+        )
+        found["From the optimum"] = "unknown", why
     elif best.gap < -SAME:
         between = "above the bound on the candidates, as it stands between them"
         found["From the optimum"] = percent(-best.gap), between

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from twin.phrases import figure, percent, position, shortfall
+from twin.phrases import SAME, figure, percent, position, shortfall
 from twin.radio.antenna import Antenna
 from twin.reports.run_words import score_of
 from twin.reports.table import Table
@@ -70,6 +70,8 @@ def robustness_table(result: RunResult) -> Table | None:
     plans = [result.best, *robustness.alternatives]
     headings = ["", "recommended", *(f"alternative {n}" for n in range(1, len(plans)))]
     rows = [["position (m)", *map(_positions, plans)]]
+    if len({plan.cost for plan in plans}) > 1:
+        rows.append(["cost", *(f"{plan.cost:,.10g}" for plan in plans)])
     rows += [
         [trial.change, *(score_of(result, score) for score in trial.scores)]
         for trial in robustness.trials
@@ -98,15 +100,14 @@ def cost_table(result: RunResult) -> Table | None:
     """What each amount of money buys, where a target or a budget was set."""
     if not (search := result.summary.target or result.summary.budget) or len(search.curve) < 2:
         return None
-    rows = [
-        [
-            f"{cost:,.10g}",
-            score_of(result, score),
-            "-" if bound is None else score_of(result, bound, is_bound=True),
-        ]
-        for cost, score, bound in search.curve
-    ]
-    title = f"The {result.goal} against cost, at the points that were searched"
+    rows: list[list[str]] = []
+    for cost, score, bound in search.curve:
+        most = "-" if bound is None else score_of(result, bound, bound - score > SAME * abs(score))
+        figures = [score_of(result, score), most]
+        if not rows or figures != rows[-1][1:] or cost == search.curve[-1][0]:
+            rows.append([f"{cost:,.10g}", *figures])
+    title = f"The {result.goal} against cost"
+    title += ", at the points that were searched" * result.users.sampled
     return Table(title, ["cost", "best found", "upper bound"], rows)
 
 

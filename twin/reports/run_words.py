@@ -74,12 +74,13 @@ def _robustness(result: RunResult) -> list[str]:
     if not (other := sturdier(result)) or not result.summary.robustness:
         return []
     number, own, theirs = other
-    sites = result.summary.robustness.alternatives[number - 1].sites
+    rival = result.summary.robustness.alternatives[number - 1]
+    sites, dearer = rival.sites, f" It costs {rival.cost:,.10g}." * (rival.cost > result.best.cost)
     moved = [s for s in sites if s.position_m not in [o.position_m for o in result.best.sites]]
     return [
         f"Alternative {number}, with a station {where(result, (moved or sites)[0])}, is more "
         f"robust. Under the worst of the changed assumptions the {result.goal} is "
-        f"{score_of(result, theirs)}, against {score_of(result, own)}."
+        f"{score_of(result, theirs)}, against {score_of(result, own)}.{dearer}"
     ]
 
 
@@ -238,6 +239,8 @@ def _optimality(result: RunResult) -> list[str]:
     among += " and the points that were searched" * result.users.sampled
     if not best.sites:
         return []
+    if best.gap is None and optimality.untraced is None:
+        return ["This costs more than the best plan found, which the agent exhaustive gives."]
     if best.gap is None:
         traced = len(result.candidates.scores)
         return [

@@ -102,7 +102,8 @@ class Scored(Record):
         score: The objective's score, in Mbit/s or as a share of the users.
         attained: 1 for the best known plan and 0 for a random one; None where that is undefined.
         gap: How far the score is below the upper bound, as a share of that bound. It and
-            `attained` are None where only some candidates were traced.
+            `attained` are None where only some candidates were traced, and for a plan that costs
+            more than the budget, or than the cheapest that was found for the target.
         metrics: What users get.
         cost: The cost of the new sites.
     """

@@ -140,8 +140,7 @@ class RunResult:
     @property
     def goal(self) -> str:
         """The objective's name in a sentence."""
-        kind = OBJECTIVES[self.settings.plan.objective]
-        return (self.users.sampled and kind.for_an_area) or kind.description
+        return OBJECTIVES[self.settings.plan.objective].named(self.users.sampled)
 
     @cached_property
     def frame_m(self) -> Box:

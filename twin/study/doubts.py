@@ -56,7 +56,7 @@ def next_survey(judge: Judge, plan: Sequence[float], error_db: float) -> NextSur
     Each station's error is drawn anew for every zone of the demand, and is the same within one.
     """
     problem, users_m = judge.problem, judge.problem.users.positions_m
-    if not error_db or not (rivals := alternatives(problem, plan)):
+    if not error_db or not (rivals := alternatives(judge, plan)):
         return None
     zone_m = min(_ZONE_M, np.ptp(users_m[:, :2], axis=0).max() / _ZONES_ACROSS + 1e-3)
     zone, examples = group_rows(np.floor(users_m / [zone_m, zone_m, 3]).astype(int))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from twin.arrays import unit
 from twin.channels.contract import Channel, WithMaterials, WithPaths, station_gain
 from twin.demand.users import Users
 from twin.errors import InputError
-from twin.planning.problem import Problem
 from twin.radio.stations import Stations
 from twin.results.records import Robustness, Trial
 from twin.scenes.probe import UP, is_upright
@@ -24,8 +24,9 @@ _BODY_LOSS_DB = 20.0
 _WALL_MATERIALS = ("concrete", "brick", "marble")
 
 
-def alternatives(problem: Problem, plan: Sequence[float]) -> list[list[float]]:
-    """The best plans that move one station at least 10 m from every site proposed so far."""
+def alternatives(judge: Judge, plan: Sequence[float]) -> list[list[float]]:
+    """The best plans within the funds that move a station 10 m from each site proposed so far."""
+    problem = replace(judge.problem, funds=judge.funds)
     positions_m = problem.positions_m
     indices = [round(site) for site in plan]
     scores = np.array(
@@ -45,7 +46,7 @@ def alternatives(problem: Problem, plan: Sequence[float]) -> list[list[float]]:
 
 def assess(judge: Judge, plan: Sequence[float]) -> Robustness:
     """Score the plan and its alternatives under each change."""
-    others = alternatives(judge.problem, plan)
+    others = alternatives(judge, plan)
     by_plan = [dict(_trials(judge, sites)) for sites in (plan, *others)]
     trials = [
         Trial(change=change, scores=[one[change] for one in by_plan]) for change in by_plan[0]

@@ -99,10 +99,12 @@ def run(study: Study, agents: Mapping[str, Entry]) -> RunResult:
         else:
             answered = answer_on_demand(study, agents, kit)
     (study, problem, optimum, outcome), answers, untraced = answered
-    judge = Judge(study, problem, optimum, untraced)
+    funds = outcome["target"].curve[-1][0] if "target" in outcome else settings.plan.budget
+    judge = Judge(study, problem, optimum, untraced, np.inf if funds is None else funds)
     if scenario.held_out:
         unseen = replace(study.problem(scenario.held_out), sites=problem.sites, funds=problem.funds)
-        judge = Judge(study, unseen, find_optimum(replace(unseen, at_most=bool(outcome))), untraced)
+        hindsight = find_optimum(replace(unseen, funds=judge.funds, at_most=bool(outcome)))
+        judge = replace(judge, problem=unseen, optimum=hindsight)
     yardsticks = [entry.is_yardstick for entry in agents.values()]
     return _result(
         judge, _summary(judge, problem, answers, yardsticks, outcome), [*answers.values()]
@@ -183,8 +185,7 @@ def _summary(
         )
         for name, answer in answers.items()
     ]
-    funds = outcome["target"].curve[-1][0] if "target" in outcome else scenario.settings.plan.budget
-    index = _recommended(placements, yardsticks, scenario.held_out is not None, funds or np.inf)
+    index = _recommended(placements, yardsticks, scenario.held_out is not None, judge.funds)
     plan = answers[placements[index].agent].sites
     fewer = smaller_plans(searched, [*map(round, plan)]) if searched.interferes else ()
     radio, fit = scenario.settings.radio, judge.study.calibration

@@ -12,6 +12,7 @@ from twin.demand.users import Users
 from twin.planning.bounds import within_reach
 from twin.planning.optimum import Optimum
 from twin.planning.problem import Problem, attained
+from twin.planning.tariff import SAME_COST
 from twin.radio.reception import Service, jain_index, served_mbps
 from twin.radio.stations import Stations
 from twin.results.records import Context, Metrics, Optimality, RoomRecord, Scored, Site, azimuths
@@ -137,6 +138,7 @@ class Judge:
     problem: Problem
     optimum: Optimum
     untraced: int | None = None  # without a full table, how many candidates `problem` lacks
+    funds: float = np.inf  # the most that the optimum and its bound may cost
 
     @property
     def optimality(self) -> Optimality:
@@ -182,13 +184,16 @@ class Judge:
         def own(n: int, north_deg: float) -> dict[str, Any]:
             return problem.candidates.describe(indices[n], north_deg) | {"cost": costs[n]}
 
+        # The bound says nothing of a plan that costs more.
+        is_dearer = problem.tariff.of(indices) > self.funds * (1 + SAME_COST)
+        compares = self.untraced is None and not is_dearer
         return Scored(
             sites=describe_sites(self.stations(indices), self.study.scenario, own),
             score=score,
-            attained=None
-            if self.untraced is not None
-            else attained(score, self.optimum.score, problem.random_score),
-            gap=None if self.untraced is not None else (bound - score) / (abs(bound) or 1),
+            attained=attained(score, self.optimum.score, problem.random_score)
+            if compares
+            else None,
+            gap=(bound - score) / (abs(bound) or 1) if compares else None,
             metrics=found,
             cost=problem.tariff.of(indices),
         )
