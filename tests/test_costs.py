@@ -191,3 +191,12 @@ def test_a_plan_over_the_budget_has_no_gap_and_is_no_alternative(tmp_path):
     alone = twin.run("guc-obstructed", **asked, agents=[dear])
     assert "costs more than the best plan" in " ".join(recommendation(alone))
     assert facts(alone)["From the optimum"][0] == "unknown"
+
+
+@pytest.mark.parametrize("objective", ["coverage", "redundancy"])
+@pytest.mark.parametrize("asked", [{"target_percent": 90}, {"budget": 3}])
+def test_a_threshold_that_no_one_meets_is_not_blamed_on_a_lack_of_signal(objective, asked):
+    result = paper.run(objective=objective, threshold_mbps=900, **asked, **QUICK)
+    said = " ".join(recommendation(result))
+    assert "No site serves anyone" in said and "Its fastest user gets" in said
+    assert len(result.best.sites) == 1 and result.best.metrics.jain > 0

@@ -14,7 +14,10 @@ _GAIN = 1e-6  # the least share of the score that counts as more
 def grown(
     problem: Problem, start: Sequence[int] = (), enough: float = np.inf, barred: Sequence[int] = ()
 ) -> list[int]:
-    """Add the station at the site that gives most for its cost, until none adds anything."""
+    """Add the station at the site that gives most for its cost, until none adds anything.
+
+    With no station at all, one is added even for nothing, which shows how near it comes.
+    """
     plan, score = [*start], problem.score(start)
     while len(plan) < problem.sites and score < enough:
         scores = problem.scores_adding(plan).copy()
@@ -24,7 +27,7 @@ def grown(
             bundle, value, cost = problem.tariff.bundles(rows, scores[rows] - score, plan)
             worth = (value / np.maximum(cost, 1e-30))[bundle]
             scores[np.setdiff1d(np.arange(len(scores)), rows[worth >= worth.max()])] = -np.inf
-        elif len(plan) + len(problem.fixed_gain) + 1 >= problem.objective.kind.servers:
+        elif plan or len(problem.fixed_gain):
             break
         candidate, score = best_of(problem, plan, scores)
         if not np.isfinite(score):

@@ -165,6 +165,8 @@ def least_cost(
         if (score := problem.score(plan)) < share:
             goal = score - _SLACK - doubt / 2
         plan = trials.cheapest(plan, min(goal, score), floor)
+        if not plan and not len(problem.fixed_gain):  # no one is in reach
+            plan = grown(problem)
         optimum = trials.best(tariff.of(plan), plan, None if plan else share)
         plan, checked = optimum.sites, check(optimum.sites) if check else optimum.score
         if (reached := min(optimum.score, checked) >= share) or score < asked:

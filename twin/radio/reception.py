@@ -113,6 +113,6 @@ def served_mbps(rate_mbps: FloatArray, server: IntArray, demand_mbps: FloatArray
 
 def jain_index(rates: FloatArray, weights: FloatArray) -> float:
     """From 1 / K when one user has everything to 1 when all have the same; 0 if none has any."""
-    scaled = rates / max(float(rates.max()), 1e-300)
+    scaled = rates / (float(rates.max()) or 1)
     square = np.average(scaled**2, weights=weights)
     return float(np.average(scaled, weights=weights) ** 2 / square) if square else 0.0
