@@ -66,7 +66,8 @@ def view(picture: Picture) -> Json:
     """The traces and the layout of a picture in 3D."""
     layers = [one for one in picture.backdrop + picture.overlay if len(one.corners_m)]
     origin_m = picture.origin_m
-    corners_m = np.vstack([one.corners_m.reshape(-1, 3) for one in layers]) - origin_m
+    parts_m = [one.corners_m.reshape(-1, 3) for one in layers]
+    corners_m = np.vstack(parts_m + [one.centre_m for one in picture.labels]) - origin_m
     half_m = np.abs(corners_m).max(axis=0) + 1  # of a box about the focus, which the view turns on
     size_m = 2 * half_m.max()
     traces = [_trace(layer, origin_m, size_m) for layer in layers]
