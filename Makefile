@@ -10,7 +10,8 @@ run: install
 # Two processes fill two cores, so NumPy gets no further threads. Many tests start Python anew, and
 # would compile twin each time if its bytecode were not kept.
 test: install
-	OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

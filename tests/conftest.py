@@ -11,6 +11,7 @@ from shapes import QUICK, building, write_obj
 from sights import HOSTILE
 
 import twin
+from twin import workers
 from twin.channels.raytrace import runtime
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -22,6 +23,17 @@ INPUTS = Path(__file__).parents[2] / "shared" / "inputs"
 @pytest.fixture(scope="session", autouse=True)
 def scratch_cache(tmp_path_factory):
     os.environ["TWIN_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def frugal():
+    """Workers keep torch loaded, and test processes that share the cores trace on one each."""
+    workers._IDLE_S = 3600
+    if os.environ.get("PYTEST_XDIST_WORKER"):
+        runtime.start()
+        import drjit
+
+        drjit.set_thread_count(1)
 
 
 @pytest.fixture

@@ -181,8 +181,8 @@ def test_a_plan_over_the_budget_has_no_gap_and_is_no_alternative(tmp_path):
     def dear(problem, rng):
         return twin.Answer(np.argsort(-problem.tariff.cost, kind="stable")[: 2 * problem.sites : 2])
 
-    asked = {"candidates": sites, "radio": "nr-fr2", "budget": 1450, "threshold_mbps": 900}
-    asked |= {"interference": False, "plan": {"sectors": 4}, "sites": 3}
+    asked = {"candidates": sites, "radio": "nr-fr2", "budget": 1450, "threshold_mbps": 300}
+    asked |= {"interference": False, "plan": {"sectors": 4}, "sites": 3, "channel": "analytic"}
     result = twin.run("guc-obstructed", **asked, robustness=True, agents=["exhaustive", dear])
     other = result.placements[1]
     assert other.cost > 1450 >= result.best.cost and other.gap is None and other.attained is None

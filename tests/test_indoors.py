@@ -70,7 +70,7 @@ def test_a_floor_leaves_the_links_above_it_as_they_are(office):
         )
         for db in (None, -101)
     )
-    error_db = np.abs(whole_db - cut_db)[whole_db > -101]
+    error_db = np.abs(whole_db[whole_db > -101] - cut_db[whole_db > -101])
     assert len(error_db) > 40 and np.percentile(error_db, 95) < 0.5
 
 

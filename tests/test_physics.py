@@ -183,9 +183,11 @@ def test_one_thread_gives_the_gains_of_two(obstructed_tracer, sionna):
     import drjit as dr
 
     tx, rx = [[0, 14.7, 4]], np.random.default_rng(0).uniform([-30, -50, 1], [30, 15, 2], (5000, 3))
-    threads, together = dr.thread_count(), obstructed_tracer.gain(tx, rx)
-    dr.set_thread_count(1)
+    threads = dr.thread_count()
     try:
+        dr.set_thread_count(2)
+        together = obstructed_tracer.gain(tx, rx)
+        dr.set_thread_count(1)
         assert np.array_equal(obstructed_tracer.gain(tx, rx), together)
     finally:
         dr.set_thread_count(threads)

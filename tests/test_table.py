@@ -153,7 +153,7 @@ def test_a_cluster_gives_the_same_result(cluster, empty_cache, tmp_path):
     options = {"channel": "raytrace", "cache": False, **QUICK}
     here, there = paper.run(**options), paper.run(cluster=cluster.scheduler_address, **options)
     assert np.array_equal(here.arrays["candidate_scores"], there.arrays["candidate_scores"])
-    (tmp_path / "s.toml").write_text('[set]\nagents = ["dqn"]\n[vary]\nseed = [0, 1]')
+    (tmp_path / "s.toml").write_text('[set]\nseed = 1\n[vary]\nagent = ["dqn", "random"]')
     local, remote = (
         twin.sweep(tmp_path / "s.toml", tmp_path / str(n), cluster=c)
         for n, c in enumerate([None, cluster.scheduler_address])
