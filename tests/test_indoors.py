@@ -303,3 +303,12 @@ def test_a_station_high_in_a_stairwell_is_drawn_on_the_storey_that_it_names(inpu
     scene = twin.load_scene(inputs / "duplex.ifc")
     stage = Stage.cut_away(scene, (0, -18, 9, 0), "Level 1")
     assert stage.shows(np.array([[7.9, -10.9, 5.6], [1.3, -12.2, 5.6]])).tolist() == [True, False]
+
+
+def test_a_validations_map_is_from_a_station_that_faces_down():
+    from twin.study.validate import compare, pair_of_requests, pair_of_studies
+
+    options = {"users": {"storeys": 1, "count": 5}, "ceilings": {"spacing_m": 10}, "map_cell_m": 4}
+    requests = pair_of_requests("office", options, "analytic", "analytic")
+    station = compare(*pair_of_studies(*requests, False, None)).error_map()[0]
+    assert station.aim_deg[0, 1] == 90

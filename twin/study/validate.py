@@ -13,7 +13,6 @@ from twin.calibration.features import Features, every_link
 from twin.channels.contract import Channel, OnScene, WithPaths, station_gain
 from twin.files import write_arrays, write_text
 from twin.folders import Folder
-from twin.mounts.free import facing_out
 from twin.planning.optimum import find_optimum
 from twin.planning.problem import Problem, attained
 from twin.progress import log
@@ -122,8 +121,9 @@ class Comparison:
         """The reference's best site, cells on the ground, and the model's error there in dB."""
         scenario = self.reference.scenario
         cells = ground_cells(scenario.scene, scenario.settings, scenario.area, _MAP_CELLS)
-        site_m = np.array(self.decision.reference_sites_m[:1])
-        station = facing_out(scenario.scene, site_m, scenario.antenna)
+        problem, site_m = self.reference.problem(), self.decision.reference_sites_m[0]
+        aims = np.flatnonzero((problem.positions_m == site_m).all(axis=1))
+        station = problem.candidates.stations[aims[[problem.single_scores[aims].argmax()]]]
         points_m = cells.points_m[cells.traced]
         gains = (
             station_gain(s.channel, station, points_m)[0] for s in (self.model, self.reference)
