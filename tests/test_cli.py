@@ -53,7 +53,8 @@ def test_a_run_prints_its_table_and_never_overwrites_unasked(cli, tmp_path):
     refused = cli("run", *FAST, "--out", "results/run-1")
     assert refused.returncode == 2 and "--overwrite" in refused.stderr
     assert (tmp_path / "results/run-1/result.json").read_bytes() == before
-    assert cli("run", *FAST, "--out", "results/run-1", "--overwrite").returncode == 0
+    again = "--channel", "analytic", "--out", "results/run-1", "--overwrite"
+    assert cli("run", *FAST, *again).returncode == 0
     assert len(twin.Result.load(tmp_path / "results/run-1").arrays["users_m"]) == 60
 
 

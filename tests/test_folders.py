@@ -80,7 +80,8 @@ def test_a_named_file_of_the_users_is_not_replaced(saved, tmp_path):
 
 
 def test_saving_a_loaded_result_keeps_its_pictures_and_policy(tmp_path):
-    paper.run(agents=["policy"], users={"count": 4}, walls={"spacing_m": 20}, out=tmp_path / "a")
+    small = {"users": {"count": 4}, "walls": {"spacing_m": 20}, "map_cell_m": 4}
+    paper.run(agents=["policy"], **small, out=tmp_path / "a")
     before, result = contents(tmp_path / "a"), twin.Result.load(tmp_path / "a")
     result.save(tmp_path / "a", overwrite=True)
     result.save(tmp_path / "b")

@@ -74,7 +74,7 @@ class Policy:
 
     Examples:
         >>> small = {"users": {"count": 3}, "walls": {"spacing_m": 20}}
-        >>> twin.run(agents="policy", **small).policy.save("policy.npz")
+        >>> twin.run(channel="analytic", agents="policy", **small).policy.save("policy.npz")
         >>> twin.Policy.load("policy.npz")([[-25, -40], [-24, -38]]).round(1).tolist()
         [-29.7, -39.2, 4.0]
     """

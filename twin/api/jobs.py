@@ -254,7 +254,8 @@ def calibrate(
         The models, the best first. Pass its folder or file as `calibration` to use it.
 
     Examples:
-        >>> twin.calibrate("guc-obstructed", out="fitted", render=False).models[0].name
+        >>> coarse = {"walls": {"spacing_m": 8}}
+        >>> twin.calibrate("guc-obstructed", **coarse, out="fitted", render=False).models[0].name
         'los-nlos'
     """
     from twin.study import calibrate as calibrating
