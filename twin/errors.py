@@ -1,7 +1,6 @@
 """The errors that twin raises on purpose. A message names the cause and the remedy."""
 
 import importlib
-import importlib.metadata
 from types import ModuleType
 
 
@@ -68,7 +67,9 @@ class ChannelError(TwinError):
 
 def install_command(extra: str) -> str:
     """What installs an extra's packages, whether twin came from a clone or from a wheel."""
-    listed = (line.partition(";") for line in importlib.metadata.requires("twin") or ())
+    from importlib.metadata import requires
+
+    listed = (line.partition(";") for line in requires("twin") or ())
     wanted = (name for name, _, marker in listed if f"'{extra}'" in marker.replace('"', "'"))
     return "pip install " + " ".join(f'"{name.strip()}"' for name in wanted)
 

@@ -28,7 +28,7 @@ def validation_lead(validation: Validation) -> list[str]:
     )
     rank = "undefined" if decision.rank_correlation is None else f"{decision.rank_correlation:.2f}"
     goal, unit = _goal(validation.settings)
-    regret = score_in(unit, max(decision.regret, 0), is_bound=True)
+    regret = score_in(unit, decision.regret, is_bound=True)
     lines = [
         validation.verdict,
         *_error(validation),
@@ -99,7 +99,7 @@ def calibration_lead(calibration: Calibration) -> list[str]:
     if calibration.regret_before is not None and calibration.regret_after is not None:
         goal, unit = _goal(calibration.settings)
         before, after = (
-            score_in(unit, max(regret, 0), is_bound=True)
+            score_in(unit, regret, is_bound=True)
             for regret in (calibration.regret_before, calibration.regret_after)
         )
         lines.append(f"The analytic model's regret in the {goal} goes from {before} to {after}.")

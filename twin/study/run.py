@@ -152,16 +152,14 @@ def _notes(study: Study) -> list[str]:
     return notes + list(study.scenario.notes)
 
 
-def _recommended(
-    placements: list[Placement], yardsticks: list[bool], held_out: bool, funds: float
-) -> int:
-    """The best placement; the yardstick's unless another clearly beats it within `funds`.
+def _recommended(judge: Judge, placements: list[Placement], yardsticks: list[bool]) -> int:
+    """The best placement; the yardstick's unless another clearly beats it within the funds.
 
     Held-out scores never choose against the yardstick, since that would be hindsight.
     """
     scores = np.array([placement.score for placement in placements])
-    lead = np.inf if held_out else 1e-6 * np.abs(scores) + 1e-12
-    too_dear = np.array([placement.cost for placement in placements]) > funds * (1 + 1e-9)
+    lead = np.inf if judge.study.scenario.held_out else 1e-6 * np.abs(scores) + 1e-12
+    too_dear = np.array([judge.is_too_dear(placement.cost) for placement in placements])
     return int(np.lexsort((-np.where(yardsticks, scores + lead, scores), too_dear))[0])
 
 
@@ -185,7 +183,7 @@ def _summary(
         )
         for name, answer in answers.items()
     ]
-    index = _recommended(placements, yardsticks, scenario.held_out is not None, judge.funds)
+    index = _recommended(judge, placements, yardsticks)
     plan = answers[placements[index].agent].sites
     fewer = smaller_plans(searched, [*map(round, plan)]) if searched.interferes else ()
     radio, fit = scenario.settings.radio, judge.study.calibration

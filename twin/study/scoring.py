@@ -162,6 +162,10 @@ class Judge:
             random_score=None if np.isnan(random) else random,
         )
 
+    def is_too_dear(self, cost: float) -> bool:
+        """Whether a plan costs more than `funds`, so that the bound says nothing of it."""
+        return cost > self.funds * (1 + SAME_COST)
+
     def stations(self, indices: Sequence[float]) -> Stations:
         """The stations at whole or fractional candidate indices."""
         return self.problem.candidates.at(indices)
@@ -184,9 +188,8 @@ class Judge:
         def own(n: int, north_deg: float) -> dict[str, Any]:
             return problem.candidates.describe(indices[n], north_deg) | {"cost": costs[n]}
 
-        # The bound says nothing of a plan that costs more.
-        is_dearer = problem.tariff.of(indices) > self.funds * (1 + SAME_COST)
-        compares = self.untraced is None and not is_dearer
+        cost = problem.tariff.of(indices)
+        compares = self.untraced is None and not self.is_too_dear(cost)
         return Scored(
             sites=describe_sites(self.stations(indices), self.study.scenario, own),
             score=score,
@@ -195,7 +198,7 @@ class Judge:
             else None,
             gap=(bound - score) / (abs(bound) or 1) if compares else None,
             metrics=found,
-            cost=problem.tariff.of(indices),
+            cost=cost,
         )
 
     def context(
